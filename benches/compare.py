@@ -1,0 +1,233 @@
+"""Time hedgerow beside its fastest peer in one process, and hold each ratio to its target.
+
+    python compare.py [SECTION ...] [--sizes N ...] [--seed S]
+
+Needs a release build of hedgerow, numba and jax. Exits 1 if a row falls short or an answer differs.
+Peers are compiled before timing, and JAX gets its input already on the device.
+"""
+
+import argparse
+import sys
+import time
+from functools import partial
+
+import hedgerow as hr
+import jax
+import numpy as np
+import peers
+
+ALPHA = 1e-3
+TUNED, STEEP = 0.01, 2.0  # a rate for a long horizon, and one that needs the full exp
+SIZES = (2, 10, 100, 1000, 10**4, 10**5, 10**6)
+
+
+def rounds_for(n):
+    return max(40, (4 * 10**6 if n < 50 else 2 * 10**7) // n)
+
+
+def race(label, ours, rivals, target, agree, repeats=3):
+    """Run the contenders in turn, print the ratio of best times, and say whether the row holds."""
+    contenders = {"hedgerow": ours, **rivals}
+    answers = {name: run() for name, run in contenders.items()}
+    best = dict.fromkeys(contenders, np.inf)
+    for _ in range(repeats):
+        for name, run in contenders.items():
+            start = time.perf_counter()
+            run()
+            best[name] = min(best[name], time.perf_counter() - start)
+    rival = min(rivals, key=best.get)
+    ratio = best[rival] / best["hedgerow"]
+    right = all(agree(answers["hedgerow"], answers[name]) for name in rivals)
+    verdict = "WRONG ANSWER" if not right else "ok" if ratio >= target else "short"
+    print(
+        f"{label:42} {best['hedgerow'] * 1e3:9.2f} ms {ratio:6.2f}x {rival:6} target {target:g}x  {verdict}",
+        flush=True,
+    )
+    return verdict == "ok", label, ratio, target
+
+
+def within(rtol, atol=0.0):
+    return partial(np.allclose, rtol=rtol, atol=atol)
+
+
+def run_rivals(algorithm, losses, *parameters):
+    def total(peer, data):
+        return np.asarray(peer(data, *parameters)).sum()
+
+    return {
+        name: partial(total, peer, jax.device_put(losses) if name == "jax" else losses)
+        for name, peer in peers.RUN[algorithm].items()
+        if name != "numpy" or losses.shape[1] >= 1000  # far behind Numba below this, and slow to time
+    }
+
+
+def weighted(algorithm, eta, targets, rng, sizes):
+    make, parameters = (
+        (hr.Hedge, {"eta": eta}) if algorithm == "hedge" else (hr.FixedShare, {"eta": eta, "alpha": ALPHA})
+    )
+    for n in sizes or SIZES:
+        losses = rng.random((rounds_for(n), n))
+        yield race(
+            f"{algorithm} run, eta={eta}, N={n}",
+            lambda: make(n, **parameters).run(losses).total_loss,
+            run_rivals(algorithm, losses, *parameters.values()),
+            targets[(n >= 8) + (n >= 64)],
+            within(1e-8),
+        )
+
+
+def ftpl(rng, sizes):
+    """The noise is drawn before the clock starts, for everyone. A tie may split round 1."""
+    for n in sizes or SIZES:
+        losses = rng.random((rounds_for(n), n))
+        fresh = [hr.FTPL(n, epsilon=0.05, seed=1) for _ in range(4)]
+        rivals = run_rivals("ftpl", losses, np.array(fresh[0].perturbation, dtype=float))
+        yield race(
+            f"ftpl run, N={n}",
+            lambda: fresh.pop().run(losses).total_loss,
+            rivals,
+            2 if n >= 5000 else 1.3,
+            within(1e-9, 1),
+        )
+
+
+def dtypes(rng, sizes):
+    """Narrow and Fortran-order input, against Numba compiled for that input."""
+    for n in sizes or (100, 10**4):
+        clean = rng.random((rounds_for(n), n))
+        for name, losses, target in (
+            ("float32", clean.astype(np.float32), 5),
+            ("uint8", (clean < 0.5).astype(np.uint8), 8),
+            ("Fortran", np.asfortranarray(clean), 3),
+        ):
+            yield race(
+                f"fixed_share run, {name}, N={n}",
+                lambda: hr.FixedShare(n, eta=TUNED, alpha=ALPHA).run(losses).total_loss,
+                {"numba": lambda: peers.fixed_share_numba(losses, TUNED, ALPHA).sum()},
+                target,
+                within(1e-8),
+            )
+
+
+def step(rng, sizes):
+    """One call from Python for each round."""
+    for n in sizes or (10, 100, 1000, 10**5):
+        rows = list(rng.random((min(20_000, 10**7 // n), n)))
+
+        def by_method():
+            update, paid = hr.FixedShare(n, eta=TUNED, alpha=ALPHA).update, 0.0
+            for row in rows:
+                paid += update(row)
+            return paid
+
+        def by_kernel(kernel):
+            weights, paid = np.full(n, 1 / n), 0.0
+            for row in rows:
+                paid += kernel(weights, row, TUNED, ALPHA)
+            return paid
+
+        rivals = {
+            "numpy": partial(by_kernel, peers.step_numpy),
+            "numba": partial(by_kernel, peers.step_numba),
+        }
+        target = (1.5, 2.5, 4)[(n >= 64) + (n >= 500)]
+        yield race(f"FixedShare.update, N={n}", by_method, rivals, target, within(1e-8))
+        yield race(
+            f"kernels.fixed_share_update, N={n}",
+            partial(by_kernel, hr.kernels.fixed_share_update),
+            rivals,
+            min(target, 3),
+            within(1e-8),
+        )
+
+
+def hindsight(rng, sizes):
+    for n in sizes or (10, 1000, 10**5):
+        losses = rng.random((max(50, 4 * 10**6 // n), n))
+        yield race(
+            f"best_sequence, 20 switches, N={n}",
+            lambda: hr.best_sequence(losses, 20, path=False).loss,
+            {"numba": partial(peers.best_sequence_numba, losses, 20)},
+            2,
+            within(1e-9),
+        )
+
+
+def bandit(rng, sizes):
+    for n in sizes or (10, 10**4):
+        losses = rng.random((min(10**6, 10**8 // n), n), dtype=np.float32)
+        losses *= np.linspace(0.2, 1, n, dtype=np.float32)
+        eta = np.sqrt(2 * np.log(n) / losses.size)
+        yield race(
+            f"Exp3 run, N={n}",
+            lambda: hr.Exp3(n, eta=eta, seed=1).run(losses).total_loss,
+            {"numba": partial(peers.exp3_numba, losses, eta)},
+            2.5 if n >= 5000 else 1.3,  # regret needs the whole matrix read, which the peer skips
+            within(0.03),
+        )
+
+
+def simulate(rng, sizes):
+    for n in sizes or (10, 1000, 10**5):
+        means, rounds = rng.uniform(0.3, 0.7, n), min(10**4, 2 * 10**7 // n)
+        replications = max(2, 4 * 10**7 // (n * rounds))
+        learners = {"share": hr.FixedShare(n, eta=TUNED, alpha=ALPHA)}
+        study = partial(
+            hr.simulate,
+            learners,
+            hr.environments.Bernoulli(means),
+            rounds=rounds,
+            replications=replications,
+            seed=1,
+        )
+        yield race(
+            f"simulate, {replications} replications, N={n}",
+            lambda: np.mean(study().total_loss["share"]),
+            {"numba": lambda: peers.simulate_numba(means, rounds, replications, TUNED, ALPHA).mean()},
+            10,
+            within(0.02),
+        )
+
+
+def combine(rng, sizes):
+    for n in sizes or (10, 1000):
+        outcomes = rng.normal(size=rounds_for(n))
+        forecasts = outcomes[:, None] + rng.normal(size=(len(outcomes), n)) * rng.uniform(0.5, 2, n)
+        yield race(
+            f"Combiner run, MLpol, N={n}",
+            lambda: hr.Combiner().run(forecasts, outcomes).mean_loss,
+            {"numba": lambda: np.mean((peers.mlpol_numba(forecasts, outcomes) - outcomes) ** 2)},
+            2 if n >= 64 else 1.3,
+            within(1e-8),
+        )
+
+
+SECTIONS = {
+    "hedge": partial(weighted, "hedge", TUNED, (2.5, 4, 5)),
+    "fixed_share": partial(weighted, "fixed_share", TUNED, (2.5, 4, 5)),
+    "hedge_steep": partial(weighted, "hedge", STEEP, (2, 2, 2)),
+    "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
+    **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument(
+        "--sizes", nargs="+", type=int, help="numbers of experts, in place of each section's own"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng = np.random.default_rng(options.seed)
+    rows = [row for name in options.sections or SECTIONS for row in SECTIONS[name](rng, options.sizes)]
+    held = sum(ok for ok, *_ in rows)
+    _, label, ratio, target = min(rows, key=lambda row: (row[0], row[2] / row[3]))
+    print(f"{held} of {len(rows)} rows hold; weakest: {label} at {ratio:.2f}x, target {target:g}x")
+    return held < len(rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,50 @@
+"""Online learning from expert advice, with a Rust core.
+
+>>> import hedgerow as hr
+>>> result = hr.Hedge(2).run([[0, 1], [1, 0], [1, 0]])
+>>> round(result.total_loss, 6), result.best_expert
+(1.8, 1)
+"""
+
+from hedgerow import environments, kernels, theory
+from hedgerow._core import __version__
+from hedgerow._learner import Learner
+from hedgerow._storage import load
+from hedgerow.combination import Combination
+from hedgerow.combiner import Combiner
+from hedgerow.convex import best_convex
+from hedgerow.hindsight import be_the_leader, best_sequence
+from hedgerow.result import Result
+from hedgerow.rules.boa import BOA
+from hedgerow.rules.exp3 import Exp3, Exp3S
+from hedgerow.rules.fixed_share import FixedShare
+from hedgerow.rules.ftpl import FTPL, FollowTheLeader
+from hedgerow.rules.hedge import Hedge
+from hedgerow.rules.mlpol import MLpol
+from hedgerow.simulation import simulate
+from hedgerow.study import Study
+
+__all__ = [
+    "BOA",
+    "FTPL",
+    "Combination",
+    "Combiner",
+    "Exp3",
+    "Exp3S",
+    "FixedShare",
+    "FollowTheLeader",
+    "Hedge",
+    "Learner",
+    "MLpol",
+    "Result",
+    "Study",
+    "__version__",
+    "be_the_leader",
+    "best_convex",
+    "best_sequence",
+    "environments",
+    "kernels",
+    "load",
+    "simulate",
+    "theory",
+]

@@ -1,0 +1,132 @@
+"""Checks of parameters. Each returns the clean value, or raises an error that names the parameter."""
+
+import math
+import numbers
+import operator
+import os
+from collections.abc import Collection, Iterable
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+Seed: TypeAlias = "SupportsIndex | np.random.Generator | np.random.SeedSequence | None"
+
+# No machine holds this many numbers, and products of such sizes still fit the core's integers.
+_LARGEST_SIZE = 2**48
+_LARGEST_COUNT = 2**53
+
+
+def integer(name: str, value: Any, least: int = 0) -> int:
+    """A whole number. A float such as 1e6 will do."""
+    if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Real | SupportsIndex):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if isinstance(value, SupportsIndex):
+        whole = operator.index(value)
+    elif float(value).is_integer():
+        whole = int(float(value))
+    else:
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    if whole < least:
+        raise ValueError(f"{name} must be at least {least}, not {whole}")
+    return whole
+
+
+def count(name: str, value: Any, least: int = 0) -> int:
+    """A number of rounds, or of something that happens at most once a round."""
+    whole = integer(name, value, least)
+    if whole > _LARGEST_COUNT:
+        raise ValueError(f"{name} must be at most 2**53, not {whole}")
+    return whole
+
+
+def size(name: str, value: Any, least: int = 1) -> int:
+    """A number of things that each take memory."""
+    whole = integer(name, value, least)
+    if whole > _LARGEST_SIZE:
+        raise MemoryError(f"there is not enough memory for {name}={whole}")
+    return whole
+
+
+def real(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    if not -1e308 <= (value if isinstance(value, int) else float(value)) <= 1e308:
+        raise ValueError(f"{name} must be finite, not {value}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    number = real(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {number}")
+    return number
+
+
+def fraction(name: str, value: Any, *, zero: bool = True, one: bool = True) -> float:
+    """A number from 0 to 1, with or without each end."""
+    number = real(name, value)
+    if not (0 < number < 1 or (zero and number == 0) or (one and number == 1)):
+        interval = f"{'[' if zero else '('}0, 1{']' if one else ')'}"
+        raise ValueError(f"{name} must lie in {interval}, not {number}")
+    return number
+
+
+def rate(name: str, value: float, scale: float) -> float:
+    """A rate tuned for a spread of 1, in the units of `scale`."""
+    if math.isinf(value / scale):
+        raise ValueError(f"scale={scale} is too small to tune {name} for")
+    return value / scale
+
+
+def tuning(eta: Any, horizon: Any, scale: Any) -> dict[str, Any]:
+    """The keywords that choose a learning rate."""
+    return {
+        "eta": None if eta is None else positive("eta", eta),
+        "horizon": None if horizon is None else count("horizon", horizon, 1),
+        "scale": positive("scale", scale),
+    }
+
+
+def sharing(alpha: Any, switches: Any) -> dict[str, Any]:
+    """The keywords that choose a share."""
+    return {
+        "alpha": None if alpha is None else fraction("alpha", alpha),
+        "switches": None if switches is None else count("switches", switches),
+    }
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {type(value).__name__}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        error = ValueError if isinstance(value, str) else TypeError
+        raise error(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def choices(name: str, values: Any, options: Collection[str]) -> list[str]:
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return [choice(name, value, options) for value in several]
+
+
+def threads(value: Any) -> int | None:
+    return None if value is None else min(integer("threads", value, 1), _LARGEST_SIZE)
+
+
+def seed(value: Any) -> int:
+    """The 64 bits that all of a learner's or a study's randomness comes from."""
+    if value is None:
+        return int.from_bytes(os.urandom(8))
+    if not isinstance(value, numbers.Real):
+        if isinstance(value, np.random.Generator):
+            return int(value.integers(2**64, dtype=np.uint64))
+        if isinstance(value, np.random.SeedSequence):
+            return int(value.generate_state(1, np.uint64)[0])
+    whole = integer("seed", value)
+    return whole if whole < 2**64 else seed(np.random.SeedSequence(whole))

@@ -1,0 +1,271 @@
+"""What every learner can do. A rule's own file adds its parameters, its recurrence and its guarantee."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks, _core, _inputs
+from hedgerow._engine import Engine, Recipe
+from hedgerow._frames import Labels
+from hedgerow._guarantees import Evidence
+from hedgerow._inputs import Floats, Matrix
+from hedgerow._progress import Progress
+from hedgerow._reference.engine import ReferenceEngine
+from hedgerow._reference.recurrence import Recurrence
+from hedgerow._storage import Record, Saveable
+from hedgerow.result import Result
+
+_RECORDS = ("loss", "regret", "actions", "weights")
+
+
+class Learner(Saveable):
+    """A learner from expert advice.
+
+    Every learner takes `seed` (an integer, a NumPy `Generator` or `SeedSequence`, or None for a
+    random one) and `backend` ("rust", or "numpy" for the plain reference).
+    """
+
+    #: Whether a `Combiner` can use this rule's weights.
+    _combines: ClassVar[bool] = True
+    _engine: Engine
+
+    def _start(
+        self,
+        recipe: Recipe,
+        parameters: dict[str, Any],
+        seed: _checks.Seed,
+        backend: str,
+        labels: Labels | None = None,
+    ) -> None:
+        """Ends a constructor. `parameters` are its checked keywords, from which it can be called again."""
+        self._recipe = recipe
+        self._parameters = parameters
+        self._seed = _checks.seed(seed)
+        self._backend = _checks.choice("backend", backend, ("rust", "numpy"))
+        self._labels = labels
+        self._engine = self._new_engine(self._seed)
+
+    def _new_engine(self, seed: int) -> Engine:
+        if self._backend == "rust":
+            return _core.Engine(self._recipe, seed)
+        return ReferenceEngine(self._recipe, seed, self._recurrence(seed))
+
+    @abstractmethod
+    def _recurrence(self, seed: int) -> Recurrence:
+        """The rule in plain NumPy."""
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        """The regret that a theorem allows, or None if none applies."""
+        return None
+
+    def _with(self, engine: Engine | None) -> Self:
+        """This learner's parameters on another engine."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _engine=engine)
+        return twin
+
+    @property
+    def n_experts(self) -> int:
+        return self._recipe.n_experts
+
+    @property
+    def seed(self) -> int:
+        """The seed in use. A new learner that is given it draws the same random numbers."""
+        return self._seed
+
+    @property
+    def backend(self) -> str:
+        return self._backend
+
+    @property
+    def labels(self) -> Labels | None:
+        """The experts' names, from the first input that had any. Later ones are matched to them."""
+        return self._labels
+
+    @property
+    def rounds(self) -> int:
+        return self._engine.rounds()
+
+    @property
+    def total_loss(self) -> float:
+        """The sum of `weights @ losses` over all rounds so far; for a bandit, the loss incurred."""
+        return self._engine.total_loss()
+
+    @property
+    def regret(self) -> float | None:
+        """`total_loss` minus the best expert's. None for a bandit that has used `update`."""
+        best = self._engine.best_loss()
+        return None if math.isnan(best) else self.total_loss - best
+
+    @property
+    def eta(self) -> float | None:
+        """The learning rate for the coming round, if the rule has one."""
+        numbers = self._recipe.numbers
+        if "complexity" not in numbers or "eta" in numbers:
+            return numbers.get("eta")
+        gap_sum = self._engine.gap_sum()
+        return numbers["complexity"] / gap_sum if gap_sum else math.inf
+
+    @property
+    def alpha(self) -> float | None:
+        """The share of weight that is spread after the coming round, if the rule shares."""
+        return self._recipe.numbers.get("alpha")
+
+    @property
+    def epsilon(self) -> float | None:
+        """The rate of the noise, for the leader rules."""
+        return self._recipe.numbers.get("epsilon")
+
+    @property
+    def weights(self) -> Floats:
+        """The distribution over the experts for the coming round, as a new array."""
+        weights = np.empty(self.n_experts)
+        self._engine.weights(weights)
+        return weights
+
+    def act(self) -> int:
+        """The expert to follow in the coming round. It stays the same until `update`."""
+        return self._engine.act()
+
+    def update(self, losses: Any = None, *, payoffs: Any = None) -> float:
+        """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
+        if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
+            return paid
+        data, name = _inputs.losses_or_payoffs(losses, payoffs)
+        row, labels = _inputs.as_row(data, name, self._labels)
+        paid = self._engine.update(row, name == "payoffs")
+        assert paid is not None
+        self._labels = labels
+        return paid if name == "losses" else 0.0 - paid
+
+    def run(
+        self,
+        losses: Any = None,
+        *,
+        payoffs: Any = None,
+        record: str | Iterable[str] = (),
+        progress: bool | None = None,
+        threads: int | None = None,
+    ) -> Result:
+        """Plays many rounds, carrying on from the present state.
+
+        Args:
+            losses: A (rounds, experts) array, list, memory map or data frame, or an iterable of
+                rows or blocks. Bad input undoes the whole call, or for an iterable its bad item.
+            payoffs: The same, negated, in place of `losses`.
+            record: What to keep for each round in `Result.history`: any of "loss", "regret",
+                "actions" and "weights".
+            progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
+            threads: The most threads to use. Their number changes no bit of the result.
+        """
+        data, name = _inputs.losses_or_payoffs(losses, payoffs)
+        names, threads = _checks.choices("record", record, _RECORDS), _checks.threads(threads)
+        if _inputs.is_stream(data):
+            with Progress(progress, None) as bar:
+                history = self._run_stream(data, name, names, threads, bar)
+        else:
+            matrix = _inputs.as_matrix(data, name, self._labels)
+            with Progress(progress, matrix.rounds) as bar:
+                history = self._run_matrix(matrix, name, names, threads, bar)
+            if matrix.frame is not None and "weights" in history:
+                history["weights"] = matrix.frame.like(history["weights"])
+        return Result(self._with(self._engine.copy()), history)
+
+    def _run_matrix(
+        self, matrix: Matrix, name: str, records: list[str], threads: int | None, bar: Progress
+    ) -> dict[str, NDArray[Any]]:
+        matrix.check_width(name, self.n_experts)
+        history = {
+            record: _inputs.allocate(
+                (matrix.rounds, matrix.width) if record == "weights" else (matrix.rounds,),
+                np.int64 if record == "actions" else np.float64,
+            )
+            for record in records
+        }
+        flat, before = {record: values.reshape(-1) for record, values in history.items()}, self.rounds
+        try:
+            self._engine.run(matrix.blocks(), matrix.rounds, name == "payoffs", flat, threads, bar)
+        finally:
+            # Rounds that an interruption has kept keep their labels too.
+            if matrix.labels is not None and self.rounds > before:
+                self._labels = matrix.labels
+        return history
+
+    def _run_stream(
+        self, items: Iterable[Any], name: str, records: list[str], threads: int | None, bar: Progress
+    ) -> dict[str, NDArray[Any]]:
+        """Learns each item before asking for the next, so a generator may react to the learner."""
+        parts, before = [], self.rounds
+        for item in items:
+            if _inputs.is_block(item):
+                if len(item) == 0:
+                    continue
+                matrix = _inputs.as_matrix(item, name, self._labels)
+            elif not records and self._engine.update(item, name == "payoffs") is not None:
+                bar(1)
+                continue
+            else:
+                matrix = _inputs.row_matrix(item, name, self._labels)
+            history = self._run_matrix(matrix, name, records, threads, bar)
+            if records:
+                parts.append(history)
+        if self.rounds == before:
+            raise ValueError(f"{name} is empty: it gave zero rounds")
+        return {record: np.concatenate([part[record] for part in parts]) for record in records}
+
+    def _record(self) -> Record:
+        return {
+            "n_experts": self.n_experts,
+            "parameters": self._parameters,
+            "seed": self._seed,
+            "backend": self._backend,
+            "labels": self._labels,
+            "state": self._engine.export(),
+        }
+
+    def _restore(self, record: Record) -> None:
+        # Checked first, so that a false size allocates nothing.
+        if len(record["state"]["totals"]) != record["n_experts"]:
+            raise ValueError(f"the saved state is damaged: it does not hold {record['n_experts']} experts")
+        keywords = {**record["parameters"], "seed": record["seed"], "backend": record["backend"]}
+        Saveable.kinds[self._kind].__init__(self, record["n_experts"], **keywords)  # type: ignore[call-arg]
+        self._labels = None if record["labels"] is None else tuple(record["labels"])
+        self._engine.restore(record["state"])
+
+    def __repr__(self) -> str:
+        shown = {
+            name: "..." if isinstance(value, np.ndarray) else repr(value)
+            for name, value in self._parameters.items()
+        }
+        if shown.get("scale") == "1.0":
+            del shown["scale"]
+        if self._backend != "rust":
+            shown["backend"] = repr(self._backend)
+        keywords = "".join(
+            f", {name}={value}" for name, value in shown.items() if value not in ("None", "False")
+        )
+        return f"{type(self).__name__}({self.n_experts}{keywords})"
+
+
+class Template:
+    """A learner's parameters without its state, so that it is small to keep and to send to a worker."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner._with(None)
+
+    def __getstate__(self) -> tuple[type[Learner], dict[str, Any]]:
+        return type(self.learner), vars(self.learner)
+
+    def __setstate__(self, state: tuple[type[Learner], dict[str, Any]]) -> None:
+        self.learner = object.__new__(state[0])
+        vars(self.learner).update(state[1])
+
+    def start(self, seed: int) -> Learner:
+        """A learner at its first round."""
+        learner = self.learner._with(self.learner._new_engine(seed))
+        learner._seed = seed
+        return learner

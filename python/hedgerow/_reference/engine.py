@@ -1,0 +1,186 @@
+"""The reference's books and its loop over rounds."""
+
+import copy
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow._engine import Recipe
+from hedgerow._inputs import Block, Floats
+from hedgerow._reference.random import Purpose, uniforms
+from hedgerow._reference.recurrence import Recurrence
+
+_SLACK = 1 + 1e-6
+_CURVE_POINTS = 256
+
+
+@contextmanager
+def changing(state: Any) -> Iterator[Any]:
+    """Yields a copy to work on, which replaces the state in one step unless the work fails."""
+    with state.lock, np.errstate(over="ignore", under="ignore"):
+        draft = state.copy()
+        yield draft
+        vars(state).update(vars(draft))
+
+
+@contextmanager
+def undone_on_error(state: Any) -> Iterator[None]:
+    """Restores the state after an error, though not after Ctrl-C."""
+    with state.lock:
+        before = state.copy()
+        try:
+            yield
+        except Exception:
+            vars(state).update(vars(before))
+            raise
+
+
+def draw(weights: Floats, seed: int, t: int) -> int:
+    """The first expert at whom the weights add up to more than round t's uniform number."""
+    running = np.cumsum(weights)
+    target = uniforms(seed, Purpose.ACTIONS, t, 1)[0] * running[-1]
+    return int(min(np.searchsorted(running, target, side="right"), np.flatnonzero(weights)[-1]))
+
+
+class ReferenceEngine:
+    _STATE = ("t", "paid", "totals", "low", "high", "blind", "action", "stride", "points")
+
+    def __init__(self, recipe: Recipe, seed: int, rule: Recurrence) -> None:
+        self.numbers, self.seed, self.rule = recipe.numbers, seed, rule
+        self.lock = threading.RLock()
+        self.t, self.paid, self.totals = 0, 0.0, np.zeros(recipe.n_experts)
+        self.low, self.high = np.inf, -np.inf
+        self.blind, self.action = False, -1
+        self.stride, self.points = 1, np.empty(0)
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), rule=copy.copy(self.rule))
+        return twin
+
+    def rounds(self) -> int:
+        return self.t
+
+    def total_loss(self) -> float:
+        return self.paid
+
+    def best_loss(self) -> float:
+        return np.nan if self.blind else float(self.totals.min())
+
+    def spread(self) -> float:
+        return max(self.high - self.low, 0.0)
+
+    def gap_sum(self) -> float:
+        return self.rule.gap_sum
+
+    def curve(self) -> tuple[int, Floats]:
+        return self.stride, self.points.copy()
+
+    def weights(self, out: Floats) -> None:
+        with np.errstate(over="ignore", under="ignore"):
+            out[:] = self.rule.weights(self.t)
+
+    def expert_losses(self, out: Floats) -> None:
+        out[:] = self.totals
+
+    def act(self) -> int:
+        self.weights(weights := np.empty(self.rule.n))
+        self.action = draw(weights, self.seed, self.t)
+        return self.action
+
+    def check(self, losses: Floats, t: int, payoffs: bool = False, first_expert: int = 0) -> None:
+        good = np.abs(losses) <= self.rule.LARGEST_LOSS / (t + 1)
+        good |= (losses == np.inf) & ("allow_infinite" in self.numbers)
+        reason = ""
+        if "ceiling" in self.numbers:
+            good &= (losses >= 0) & (losses <= self.numbers["ceiling"] * _SLACK)
+            reason = f"; a bandit's losses must lie between 0 and scale={self.numbers['ceiling']}"
+        if not good.all():
+            expert = int(good.argmin())
+            shown = f"payoff is {-losses[expert]}" if payoffs else f"loss is {losses[expert]}"
+            raise ValueError(
+                f"round {t}, expert {first_expert + expert}: the {shown.replace('nan', 'NaN')}{reason}"
+            )
+        if "widest_spread" in self.numbers and np.ptp(losses) > self.numbers["widest_spread"] * _SLACK:
+            raise ValueError(
+                f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} apart, "
+                f"but the rate is tuned for scale={self.numbers['widest_spread']}; pass a larger scale"
+            )
+
+    def book(self, paid: float, losses: Floats) -> None:
+        self.t, self.paid, self.totals, self.action = self.t + 1, self.paid + paid, self.totals + losses, -1
+        self.low, self.high = min(self.low, float(losses.min())), max(self.high, float(losses.max()))
+        if self.t % self.stride == 0:
+            self.points = np.append(self.points, [self.paid, self.best_loss()])
+        if self.t // self.stride > _CURVE_POINTS:
+            self.stride, self.points = 2 * self.stride, self.points.reshape(-1, 2)[1::2].ravel()
+
+    def update(self, row: object, payoffs: bool, /) -> float | None:
+        if type(row) is not np.ndarray or row.dtype != np.float64 or row.ndim != 1:
+            return None
+        if len(row) != self.rule.n:
+            raise ValueError(
+                f"round {self.t}: expected one value for each of {self.rule.n} experts, not {len(row)}"
+            )
+        losses = -row if payoffs else row
+        with changing(self) as draft:
+            self.check(losses, self.t, payoffs)
+            if losses.max() == np.inf and losses[self.rule.live(self.t)].min() == np.inf:
+                raise ValueError(
+                    f"round {self.t}: every expert that has weight is ruled out by an infinite loss"
+                )
+            paid: float = draft.rule.play(losses, self.t)
+            draft.book(paid, losses)
+        return paid
+
+    def observe(self, loss: float, payoff: bool, /) -> None:
+        with changing(self) as draft:
+            if self.action < 0:
+                raise ValueError(
+                    f"round {self.t}: call act() before update(), which takes that action's loss"
+                )
+            self.check(np.array([loss]), self.t, payoff, self.action)
+            # A bandit's recurrence looks only at the entry that it draws.
+            losses, draft.blind = np.full(self.rule.n, loss), True
+            draft.book(draft.rule.play(losses, self.t), losses)
+
+    def run(
+        self,
+        blocks: Iterable[Block],
+        rounds: int,
+        payoffs: bool,
+        history: dict[str, NDArray[Any]],
+        threads: int | None,
+        progress: Callable[[int], None] | None,
+    ) -> None:
+        with undone_on_error(self):
+            for index, row in enumerate(row for block in blocks for row in block):
+                if "weights" in history:
+                    self.weights(history["weights"].reshape(rounds, -1)[index])
+                if "actions" in history:
+                    history["actions"][index] = self.act()
+                paid = self.update(np.asarray(row, np.float64), payoffs)
+                if "loss" in history:
+                    history["loss"][index] = paid
+                if "regret" in history:
+                    history["regret"][index] = self.paid - self.best_loss()
+                if progress is not None:
+                    progress(1)
+
+    def _fields(self) -> Iterator[tuple[object, str]]:
+        yield from ((self, name) for name in self._STATE)
+        yield from ((self.rule, name) for name in self.rule.STATE)
+
+    def export(self) -> dict[str, Floats]:
+        return {name: np.array(getattr(owner, name), np.float64, ndmin=1) for owner, name in self._fields()}
+
+    def restore(self, state: dict[str, Floats]) -> None:
+        for owner, name in self._fields():
+            blank, saved = getattr(owner, name), state[name]
+            if name != "points" and len(saved) != np.size(blank):
+                raise ValueError(f"the saved state is damaged: {name!r} does not fit this learner")
+            setattr(owner, name, saved.copy() if isinstance(blank, np.ndarray) else type(blank)(saved[0]))

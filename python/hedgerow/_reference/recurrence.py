@@ -1,0 +1,89 @@
+"""What a rule's NumPy recurrence provides, and the arithmetic that several of them share."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow._engine import Recipe
+from hedgerow._inputs import Floats
+
+
+class Recurrence(ABC):
+    """Methods replace the arrays that they change, so a shallow copy is a snapshot."""
+
+    #: The attributes that change from round to round.
+    STATE: ClassVar[tuple[str, ...]] = ()
+    LARGEST_LOSS: ClassVar[float] = 1e304
+    gap_sum = 0.0
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.n = recipe.n_experts
+        self.numbers = recipe.numbers
+        self.prior = np.full(self.n, 1 / self.n) if recipe.per_expert is None else recipe.per_expert
+
+    @abstractmethod
+    def log_weights(self, t: int) -> Floats:
+        """The logarithms of round t's weights, up to a constant. Rounds count from 0."""
+
+    @abstractmethod
+    def learn(self, losses: Floats, t: int) -> None:
+        """Takes in round t."""
+
+    def live(self, t: int) -> NDArray[np.bool_]:
+        """The experts whose weight is positive in real arithmetic."""
+        return self.log_weights(t) > -np.inf
+
+    def weights(self, t: int) -> Floats:
+        return softmax(self.log_weights(t))
+
+    def play(self, losses: Floats, t: int) -> float:
+        """Takes in round t, and returns the loss paid."""
+        live = self.live(t)
+        paid = mean(self.weights(t)[live], losses[live])
+        self.learn(losses, t)
+        return paid
+
+    def charge(self, charges: Floats, t: int) -> float:
+        """Takes in a combiner's charges, which are negated regrets."""
+        return self.play(charges, t)
+
+
+def log(values: Floats | float) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(np.asarray(values))
+
+
+def softmax(scores: Floats) -> Floats:
+    """Weights proportional to exp(scores), or equal ones if every score is -inf."""
+    weights = np.exp(scores - scores.max()) if scores.max() > -np.inf else np.ones(len(scores))
+    normalised: Floats = weights / weights.sum()
+    return normalised
+
+
+def log_sum_exp(scores: Floats) -> float:
+    return float(scores.max() + np.log(np.exp(scores - scores.max()).sum()))
+
+
+def mean(weights: Floats, values: Floats) -> float:
+    """The weighted mean. Equal values average to themselves, and any infinite one makes it infinite."""
+    return np.inf if values.max() == np.inf else float(np.clip(weights @ values, values.min(), values.max()))
+
+
+def excess(losses: Floats, live: NDArray[np.bool_]) -> Floats:
+    """Each live expert's loss beyond the lowest of them, and 0 for the others."""
+    return np.where(live, losses - losses[live].min(), 0.0)
+
+
+def mixability_gap(log_weights: Floats, losses: Floats, eta: float) -> float:
+    """The expected loss minus the mix loss, -(1 / eta) ln E exp(-eta loss), which tends to the lowest loss."""
+    losses = excess(losses, log_weights > -np.inf)
+    mix_loss = (
+        0.0 if eta == np.inf else (log_sum_exp(log_weights) - log_sum_exp(log_weights - eta * losses)) / eta
+    )
+    return max(0.0, float(softmax(log_weights) @ losses) - mix_loss)
+
+
+def adaptive_eta(complexity: float, gap_sum: float) -> float:
+    return min(complexity / gap_sum, float(np.finfo(float).max)) if gap_sum else np.inf

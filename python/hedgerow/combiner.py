@@ -1,0 +1,190 @@
+"""Combines forecasts with a learner's weights."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hedgerow import _checks, _core, _inputs, _storage
+from hedgerow._forecast_loss import ForecastLoss
+from hedgerow._forecasts import Forecasts
+from hedgerow._frames import Labels
+from hedgerow._inputs import Floats
+from hedgerow._learner import Learner
+from hedgerow._progress import Progress
+from hedgerow._reference.combiner import ReferenceCombiner
+from hedgerow._storage import Record, Saveable
+from hedgerow.combination import Combination
+from hedgerow.rules.mlpol import MLpol
+
+_Engine: TypeAlias = _core.CombinerEngine | ReferenceCombiner
+
+
+class Combiner(Saveable):
+    """Predicts a weighted mean of several forecasts, and learns the weights from the outcomes.
+
+    A missing forecast (NaN or null) is an expert asleep, and a missing outcome is a round that
+    predicts and does not learn. Labelled forecasts are matched by name to the first ones.
+
+    Args:
+        learner: `Hedge`, `FixedShare`, `MLpol` or `BOA`, which is copied. By default `MLpol`,
+            sized by the first forecasts.
+        loss: "square", "absolute", "percentage" or "pinball".
+        gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
+            compete with the best fixed mix and not only with the best expert.
+        quantile: The quantile that the pinball loss aims at.
+
+    >>> combiner = Combiner()
+    >>> combiner.update([9.0, 13.0], outcome=10.0)
+    11.0
+    >>> combiner.predict([10.0, 14.0])
+    10.0
+    """
+
+    def __init__(
+        self,
+        learner: Learner | None = None,
+        loss: str = "square",
+        gradient: bool = True,
+        *,
+        quantile: float | None = None,
+    ) -> None:
+        self._loss = ForecastLoss.checked(loss, quantile)
+        self._gradient = _checks.flag("gradient", gradient)
+        self._labels: Labels | None = None
+        # A learner for its parameters, and the engine that holds its state.
+        self._parts: tuple[Learner, _Engine] | None = None
+        if learner is not None:
+            if not isinstance(learner, Learner):
+                raise TypeError(f"learner must be a learner such as MLpol(n_experts), not {learner!r:.60}")
+            if not learner._combines:
+                raise ValueError(
+                    f"learner must weigh all the experts, so it cannot be {type(learner).__name__}"
+                )
+            self._parts, self._labels = self._assemble(learner), learner.labels
+
+    def _assemble(self, learner: Learner) -> tuple[Learner, _Engine]:
+        kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
+        return learner._with(None), kind(learner._engine, *self._loss, self._gradient)
+
+    def _parts_for(self, data: Forecasts) -> tuple[Learner, _Engine]:
+        if self._parts is None:
+            # MLpol's seed only moves `act`, which a combiner never calls.
+            return self._assemble(MLpol(data.matrix.width, seed=0))
+        data.matrix.check_width("forecasts", self._parts[0].n_experts)
+        return self._parts
+
+    @property
+    def learner(self) -> Learner | None:
+        """A copy of the learner as it stands; None until the default one has been sized."""
+        if self._parts is None:
+            return None
+        learner = self._parts[0]._with(self._parts[1].learner())
+        learner._labels = self._labels
+        return learner
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weights for the coming round if everyone is awake; None while `learner` is."""
+        return None if (learner := self.learner) is None else learner.weights
+
+    @property
+    def labels(self) -> Labels | None:
+        return self._labels
+
+    @property
+    def rounds(self) -> int:
+        """The rounds played, whether or not they were learnt from."""
+        return 0 if self._parts is None else self._parts[1].rounds()
+
+    def predict(self, forecasts: Any, awake: Any = None) -> float:
+        """The combination of one round's forecasts, or NaN if everyone is asleep. It learns nothing."""
+        data = Forecasts.one(forecasts, np.nan, awake, self._labels)
+        row, _, confidences = next(data.blocks())
+        parts = self._parts_for(data)
+        prediction = parts[1].predict(row, confidences)
+        self._parts, self._labels = parts, data.matrix.labels
+        return prediction
+
+    def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
+        """Learns one round, and returns the prediction that was made for it."""
+        predictions = np.empty(1)
+        self._play(Forecasts.one(forecasts, outcome, awake, self._labels), 0, predictions, None, 1, None)
+        return float(predictions[0])
+
+    def run(
+        self,
+        forecasts: Any,
+        outcomes: Any,
+        awake: Any = None,
+        delay: int = 0,
+        record: str | Iterable[str] = (),
+        *,
+        progress: bool | None = None,
+        threads: int | None = None,
+    ) -> Combination:
+        """Predicts and learns many rounds, carrying on from the present state.
+
+        Args:
+            forecasts: A (rounds, experts) array, list or data frame.
+            outcomes: One number for each round.
+            awake: Each expert's confidence in each round, from 0 (asleep) to 1.
+            delay: Outcome t is learnt after round t + delay has been predicted. Outcomes that are
+                still waiting at the end are learnt during later calls.
+            record: "weights" keeps the weights used in each round, in `history`.
+            progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
+            threads: The most threads to use. Their number changes no bit of the result.
+        """
+        delay, threads = _checks.count("delay", delay), _checks.threads(threads)
+        recording = bool(_checks.choices("record", record, ["weights"]))
+        data = Forecasts.many(forecasts, outcomes, awake, self._labels)
+        rounds, width = data.matrix.rounds, data.matrix.width
+        predictions, weights = (
+            _inputs.allocate((rounds,)),
+            _inputs.allocate((rounds, width)) if recording else None,
+        )
+        with Progress(progress, rounds) as bar:
+            score = self._play(
+                data, delay, predictions, None if weights is None else weights.reshape(-1), threads, bar
+            )
+        learner = self.learner
+        assert learner is not None
+        return Combination(data, self._loss, learner, predictions, weights, *score)
+
+    def _play(
+        self,
+        data: Forecasts,
+        delay: int,
+        predictions: Floats,
+        weights: Floats | None,
+        threads: int | None,
+        bar: Progress | None,
+    ) -> tuple[float, int]:
+        parts, before = self._parts_for(data), self.rounds
+        try:
+            return parts[1].run(data.blocks(), delay, predictions, weights, threads, bar)
+        finally:
+            # Bad input leaves a new combiner unsized, while an interruption keeps the rounds it played.
+            if parts[1].rounds() > before:
+                self._parts, self._labels = parts, data.matrix.labels or self._labels
+
+    def _record(self) -> Record:
+        learner = self.learner
+        return {
+            "loss": self._loss.name,
+            "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
+            "gradient": self._gradient,
+            "learner": None if learner is None else learner.__getstate__(),
+            "state": None if self._parts is None else self._parts[1].export(),
+        }
+
+    def _restore(self, record: Record) -> None:
+        learner = None if record["learner"] is None else _storage.revive(record["learner"])
+        Combiner.__init__(self, learner, record["loss"], record["gradient"], quantile=record["quantile"])
+        if self._parts is not None:
+            self._parts[1].restore(record["state"])
+
+    def __repr__(self) -> str:
+        quantile = f", quantile={self._loss.quantile}" if self._loss.name == "pinball" else ""
+        learner = None if self._parts is None else self._parts[0]
+        return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile})"

@@ -1,0 +1,168 @@
+"""Generated losses for `simulate`. Each depends only on the seed, the replication, the round and the expert."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks, _core, _inputs
+from hedgerow._inputs import Floats
+
+__all__ = ["Adversary", "Alternating", "Bernoulli", "Environment", "Gaussian", "Switching"]
+
+# Values generated between two chances for Ctrl-C.
+_BLOCK = 1 << 20
+
+
+class Environment(ABC):
+    """A source of losses that is generated as it is played, so that no matrix is stored."""
+
+    n_experts: int
+    #: How often the planted path changes expert; None if there is no such path.
+    switches: int | None = None
+    #: At least the spread of any round's losses.
+    _spread: ClassVar[float] = 1.0
+    _reactive: ClassVar[bool] = False
+
+    @abstractmethod
+    def _generator(self) -> _core.Generator: ...
+
+    def _blocks(
+        self, rounds: int, seed: int, replication: int, out: Floats | None = None
+    ) -> Iterator[Floats]:
+        generator, step = self._generator(), max(1, _BLOCK // self.n_experts)
+        for start in range(0, rounds, step):
+            stop = min(start + step, rounds)
+            block = np.empty((stop - start, self.n_experts)) if out is None else out[start:stop]
+            generator.fill(rounds, seed, replication, start, block.reshape(-1))
+            yield block
+
+    @staticmethod
+    def _address(rounds: int, seed: _checks.Seed, replication: int) -> tuple[int, int, int]:
+        return (
+            _checks.count("rounds", rounds, 1),
+            _checks.seed(seed),
+            _checks.count("replication", replication),
+        )
+
+    def sample(self, rounds: int, seed: _checks.Seed, replication: int = 0) -> Floats:
+        """The (rounds, experts) losses that a simulation with these `rounds` and this `seed` meets."""
+        if self._reactive:
+            raise ValueError(f"{self!r} reacts to the learner, so it has no matrix; use simulate()")
+        address = self._address(rounds, seed, replication)
+        losses = _inputs.allocate((address[0], self.n_experts))
+        for _ in self._blocks(*address, losses):
+            pass
+        return losses
+
+    def path(self, rounds: int, seed: _checks.Seed, replication: int = 0) -> NDArray[np.int64]:
+        """The planted path: the expert with the lowest mean loss in each round of `sample`."""
+        if self.switches is None:
+            raise ValueError(f"{self!r} has no planted path")
+        address = self._address(rounds, seed, replication)
+        starts, experts = zip(*self._generator().segments(*address), strict=True)
+        return np.repeat(experts, np.diff([*starts, address[0]]))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.n_experts} experts)"
+
+
+def _per_expert(name: str, values: Any, low: float, high: float) -> Floats:
+    vector = _inputs.as_vector(values, name).copy()
+    if not len(vector):
+        raise ValueError(f"{name} is empty")
+    for expert in np.flatnonzero(~((vector >= low) & (vector <= high))):
+        raise ValueError(
+            f"{name} must lie between {low} and {high}, but expert {expert} has {vector[expert]}"
+        )
+    vector.flags.writeable = False
+    return vector
+
+
+class Bernoulli(Environment):
+    """Expert i loses 1 with probability `means[i]`, and otherwise 0.
+
+    >>> Bernoulli([0, 1]).sample(2, seed=0)
+    array([[0., 1.],
+           [0., 1.]])
+    """
+
+    switches = 0
+
+    def __init__(self, means: Any) -> None:
+        self.means = _per_expert("means", means, 0, 1)
+        self.n_experts = len(self.means)
+
+    def _generator(self) -> _core.Generator:
+        return _core.Generator.bernoulli(self.means)
+
+
+class Gaussian(Environment):
+    """Expert i's loss is normal with the mean `means[i]`. `std` is one number, or one for each expert."""
+
+    switches = 0
+    _spread = np.inf
+
+    def __init__(self, means: Any, std: Any = 1.0) -> None:
+        self.means = _per_expert("means", means, -1e100, 1e100)
+        self.n_experts = len(self.means)
+        self.std = _per_expert("std", np.full(self.n_experts, std) if np.ndim(std) == 0 else std, 0, 1e100)
+        if len(self.std) != self.n_experts:
+            raise ValueError(f"std has {len(self.std)} values, but means has {self.n_experts}")
+
+    def _generator(self) -> _core.Generator:
+        return _core.Generator.gaussian(self.means, self.std)
+
+
+class Switching(Environment):
+    """Losses of 0 or 1, with a best expert who changes `switches` times, after equal stretches.
+
+    The best expert's mean is (1 - gap) / 2 and everyone else's is (1 + gap) / 2. Each replication
+    draws its own best experts.
+    """
+
+    switches: int
+
+    def __init__(self, n_experts: int, switches: int = 1, gap: float = 0.1) -> None:
+        self.switches = _checks.size("switches", switches, 0)
+        self.n_experts = _checks.size("n_experts", n_experts, 2 if self.switches else 1)
+        self.gap = _checks.fraction("gap", gap)
+
+    def _generator(self) -> _core.Generator:
+        return _core.Generator.switching(self.n_experts, self.switches, self.gap)
+
+    def __repr__(self) -> str:
+        return f"Switching({self.n_experts}, switches={self.switches}, gap={self.gap})"
+
+
+class Alternating(Environment):
+    """Even and odd experts take turns to lose 1, so that whoever leads loses next.
+
+    >>> Alternating(2).sample(3, seed=0)
+    array([[0.5, 0. ],
+           [0. , 1. ],
+           [1. , 0. ]])
+    """
+
+    def __init__(self, n_experts: int = 2) -> None:
+        self.n_experts = _checks.size("n_experts", n_experts)
+
+    def _generator(self) -> _core.Generator:
+        return _core.Generator.alternating(self.n_experts)
+
+
+class Adversary(Environment):
+    """Charges 1 to the action that the learner played in the round before, and 0 to the others.
+
+    Each learner meets its own losses. This defeats FTPL unless it redraws its noise.
+    """
+
+    _reactive = True
+
+    def __init__(self, n_experts: int = 2) -> None:
+        self.n_experts = _checks.size("n_experts", n_experts)
+
+    def _generator(self) -> _core.Generator:
+        return _core.Generator.adversary(self.n_experts)

@@ -1,0 +1,71 @@
+"""Comparators that see the losses in advance."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks, _core, _inputs
+from hedgerow._frames import Labels
+from hedgerow._inputs import Floats
+from hedgerow.result import Result
+from hedgerow.rules.ftpl import LeaderRule, leader_recipe
+
+
+class BestSequence(NamedTuple):
+    loss: float
+    #: The expert of each round; None unless it was asked for.
+    path: NDArray[np.int64] | None
+    #: The least loss with at most 0, 1, ... switches.
+    loss_by_switches: Floats
+    #: A frame's column names, which `path` indexes.
+    labels: Labels | None = None
+
+
+def best_sequence(losses: Any, switches: int, path: bool = True) -> BestSequence:
+    """The sequence of experts with the least total loss among those with at most `switches` switches.
+
+    It reads the (T, N) losses once, in O(T N switches) time. A loss of +inf bars an expert from that round.
+
+    >>> best = best_sequence([[0, 1], [1, 0], [1, 0]], switches=1)
+    >>> best.loss, best.path, best.loss_by_switches
+    (0.0, array([0, 1, 1]), array([1., 0.]))
+    """
+    switches, matrix = _checks.size("switches", switches, 0), _inputs.as_matrix(losses, "losses")
+    by_switches = _inputs.allocate((switches + 1,))
+    experts = _inputs.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
+    least = _core.best_sequence(matrix.blocks(), matrix.width, min(switches, matrix.rounds - 1), experts)
+    by_switches[: len(least)], by_switches[len(least) :] = least, least[-1]
+    return BestSequence(float(least[-1]), experts, by_switches, matrix.labels)
+
+
+class BeTheLeader(LeaderRule):
+    """Follows the leader after the round in question. Nobody could play it, so only its Result is public."""
+
+    def __init__(
+        self, n_experts: int, *, perturbation: Floats | None, seed: int = 0, backend: str = "rust"
+    ) -> None:
+        recipe = leader_recipe(n_experts, perturbation, foresight=True)
+        self._start(recipe, {"perturbation": perturbation}, seed, backend)
+
+
+def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any = None) -> Result:
+    """Plays in each round the expert who leads once that round is counted.
+
+    Without a `perturbation`, which gives each expert a head start in payoff units, its regret is
+    never positive. `history["loss"]` holds the loss of each round.
+
+    >>> be_the_leader([[0, 1], [2, 0], [0, 2]]).regret
+    -2.0
+    """
+    data, name = _inputs.losses_or_payoffs(losses, payoffs)
+    matrix = _inputs.as_matrix(data, name)
+    if perturbation is not None:
+        perturbation = _inputs.as_row(perturbation, "perturbation", matrix.labels)[0].copy()
+        if len(perturbation) != matrix.width:
+            raise ValueError(
+                f"perturbation has {len(perturbation)} values, but there are {matrix.width} experts"
+            )
+        for expert in np.flatnonzero(~(np.abs(perturbation) <= 1e304)):
+            raise ValueError(f"expert {expert}: perturbation holds {perturbation[expert]}")
+    return BeTheLeader(matrix.width, perturbation=perturbation).run(losses, payoffs=payoffs, record="loss")

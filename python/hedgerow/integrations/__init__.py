@@ -1,0 +1,1 @@
+"""Adapters that let other libraries combine their models with hedgerow: `river` and `sktime`."""

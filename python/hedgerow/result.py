@@ -1,0 +1,134 @@
+"""What `run` returns."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks, _plots
+from hedgerow._frames import Labels
+from hedgerow._guarantees import Evidence
+from hedgerow._inputs import Floats
+from hedgerow.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from hedgerow._learner import Learner
+
+
+class Curve(NamedTuple):
+    """Cumulative loss and regret after each of at most 257 rounds, the last round among them."""
+
+    rounds: NDArray[np.int64]
+    loss: Floats
+    regret: Floats
+
+
+class Result:
+    """A learner's life up to the end of one `run`. Later rounds do not change it.
+
+    `history` holds that call's per-round arrays, under the names that were given to `record`.
+    """
+
+    def __init__(self, learner: "Learner", history: dict[str, Any]) -> None:
+        self._learner = learner
+        self.history = history
+
+    @property
+    def rounds(self) -> int:
+        return self._learner.rounds
+
+    @property
+    def labels(self) -> Labels | None:
+        """The experts' names, in the order of `expert_losses` and `final_weights`."""
+        return self._learner.labels
+
+    @property
+    def total_loss(self) -> float:
+        """The expected loss, given the weights; for a bandit, the loss incurred."""
+        return self._learner.total_loss
+
+    @property
+    def total_payoff(self) -> float:
+        return 0.0 - self.total_loss
+
+    @cached_property
+    def regret(self) -> float | None:
+        """`total_loss` minus the best expert's. None for a bandit that has used `update`."""
+        return self._learner.regret
+
+    @cached_property
+    def final_weights(self) -> Floats:
+        return self._learner.weights
+
+    @cached_property
+    def expert_losses(self) -> Floats | None:
+        """Each expert's total loss. None for a bandit that has used `update`."""
+        if self.regret is None:
+            return None
+        losses = np.empty(self._learner.n_experts)
+        self._learner._engine.expert_losses(losses)
+        return losses
+
+    @cached_property
+    def best_expert(self) -> int | None:
+        return None if self.expert_losses is None else int(self.expert_losses.argmin())
+
+    @property
+    def best_label(self) -> str | int | None:
+        """The best expert's name, or their number if the experts have no names."""
+        best = self.best_expert
+        return best if best is None or self.labels is None else self.labels[best]
+
+    @property
+    def regret_bound(self) -> float | None:
+        """What a theorem allows `regret` to be, or None if none applies.
+
+        For FTPL and the bandits it bounds the mean over seeds, and one run may exceed it.
+        """
+        return self.tracking_bound(0)
+
+    def tracking_bound(self, switches: int) -> float | None:
+        """As `regret_bound`, against the best sequence of experts with at most `switches` switches."""
+        switches, engine = min(_checks.integer("switches", switches), self.rounds - 1), self._learner._engine
+        if self._learner.n_experts == 1:
+            return 0.0
+        expert = None if switches else self.best_expert
+        bound = self._learner._bound(
+            Evidence(self.rounds, switches, engine.spread(), engine.gap_sum(), expert)
+        )
+        return bound if bound is not None and math.isfinite(bound) else None
+
+    @cached_property
+    def curve(self) -> Curve:
+        engine = self._learner._engine
+        stride, flat = engine.curve()
+        points = flat.reshape(-1, 2)
+        if self.rounds % stride:
+            points = np.vstack([points, [self.total_loss, engine.best_loss()]])
+        rounds = np.minimum(stride * np.arange(1, len(points) + 1), self.rounds)
+        with np.errstate(invalid="ignore"):
+            return Curve(rounds, points[:, 0], points[:, 0] - points[:, 1])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""
+        return _plots.plot_result(self, ax)
+
+    def _summary(self) -> Summary:
+        figures = {
+            "rounds": self.rounds,
+            "total loss": self.total_loss,
+            "best expert": self.best_label,
+            "regret": self.regret,
+            "regret bound": self.regret_bound,
+        }
+        return Summary({name: {"": value} for name, value in figures.items()}, title=repr(self._learner))
+
+    def __repr__(self) -> str:
+        return repr(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary()._repr_html_()

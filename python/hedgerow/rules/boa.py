@@ -1,0 +1,62 @@
+"""Bernstein Online Aggregation."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow import _checks
+from hedgerow._engine import Recipe
+from hedgerow._inputs import Floats
+from hedgerow._learner import Learner
+from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow.rules._prior import Prior
+from hedgerow.rules.mlpol import RegretRecurrence
+
+
+class BOA(Learner):
+    """Exponential weights with a second-order correction and a rate for each expert, with nothing to tune.
+
+    With r the learner's regret to an expert and V the sum of r^2, their rate is 1 / sqrt(2.2 V), and
+    their weight is proportional to prior * rate * exp(rate * sum(r - rate * r^2)). Experts whose V is
+    still 0 keep their prior.
+
+    >>> BOA(3).run([[0.3, 0.2, 0.1]]).final_weights.round(3)
+    array([0.137, 0.333, 0.529])
+
+    Wintenberger (2017), as R's opera 1.2.2 defines it.
+    """
+
+    def __init__(
+        self, n_experts: int, *, prior: Any = None, seed: _checks.Seed = None, backend: str = "rust"
+    ) -> None:
+        checked = Prior.checked(prior, _checks.size("n_experts", n_experts))
+        recipe = Recipe("boa", checked.n_experts, {}, checked.probabilities)
+        self._start(recipe, {"prior": checked.given}, seed, backend, checked.labels)
+
+    def _recurrence(self, seed: int) -> Recurrence:
+        return BOARecurrence(self._recipe)
+
+
+class BOARecurrence(RegretRecurrence):
+    STATE = ("scores", "squares")
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self.scores, self.squares = np.zeros(self.n), np.zeros(self.n)
+
+    def rates(self) -> Floats:
+        return 1 / np.sqrt(2.2 * np.where(self.squares > 0, self.squares, np.inf))
+
+    def log_weights(self, t: int) -> Floats:
+        log_weights, started = log(self.prior), (self.squares > 0) & (self.prior > 0)
+        if started.any():
+            scores = (log_weights + log(self.rates()) + self.rates() * self.scores)[started]
+            log_weights[started] = scores - log_sum_exp(scores) + log(self.prior[started].sum())
+        return log_weights
+
+    def charge(self, charges: Floats, t: int) -> float:
+        # The weights jump as V leaves 0, so regrets that are only rounding count as none.
+        regrets = np.where(np.abs(charges) > 1e-12 * np.abs(charges[self.live(t)]).max(), -charges, 0.0)
+        self.squares = self.squares + regrets**2
+        self.scores = self.scores + regrets - self.rates() * regrets**2
+        return 0.0

@@ -1,0 +1,165 @@
+"""Exp3 and Exp3.S: Hedge and Fixed Share for a learner who sees only the loss of the action played."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow import _checks, _guarantees, _inputs
+from hedgerow._engine import Recipe, present
+from hedgerow._guarantees import Evidence
+from hedgerow._inputs import Floats
+from hedgerow._learner import Learner
+from hedgerow._reference.engine import draw
+from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+
+# The tree holds linear weights, which a smaller share could not keep from underflowing.
+_SMALLEST_ALPHA = 1e-100
+
+
+class Bandit(Learner):
+    """A learner that sees one loss a round. `act` and `update` take O(log N) time."""
+
+    _combines = False
+
+    def _start_bandit(
+        self,
+        n_experts: int,
+        parameters: dict[str, Any],
+        switches: int,
+        alpha: float | None,
+        seed: _checks.Seed,
+        backend: str,
+    ) -> None:
+        n_experts = _checks.size("n_experts", n_experts)
+        eta, horizon, scale = parameters["eta"], parameters["horizon"], parameters["scale"]
+        if eta is None:
+            if horizon is None:
+                raise ValueError(f"{type(self).__name__} needs eta=, or horizon= to tune it for")
+            cost = _guarantees.tuned_path_cost(n_experts, horizon, switches)
+            eta = _checks.rate("eta", _guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
+        rule = "exp3s" if alpha and n_experts > 1 else "exp3"
+        self._start(
+            Recipe(rule, n_experts, present(eta=eta, alpha=alpha, ceiling=scale)), parameters, seed, backend
+        )
+
+    def update(self, loss: Any = None, *, payoff: Any = None, payoffs: Any = None) -> float:  # type: ignore[override]
+        """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
+
+        `payoff`, which like other learners' may be spelt `payoffs`, is the negated loss.
+        """
+        if type(loss) is float and payoff is payoffs is None:
+            self._engine.observe(loss, False)
+            return loss
+        data, name = _inputs.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
+        value = _inputs.as_number(data, "a bandit's loss")
+        self._engine.observe(value if name == "losses" else -value, name == "payoffs")
+        return value
+
+    def _recurrence(self, seed: int) -> Recurrence:
+        return BanditRecurrence(self._recipe, seed)
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        numbers, n_experts, rounds = self._recipe.numbers, self.n_experts, evidence.rounds
+        if evidence.reactive:
+            return None
+        if self._parameters.get("alpha") is None:
+            cost = _guarantees.path_cost(
+                float(np.log(n_experts)), rounds, evidence.switches, numbers.get("alpha", 0)
+            )
+        else:
+            cost = _guarantees.uniform_path_cost(n_experts, rounds, evidence.switches, numbers["alpha"])
+        return _guarantees.bandit_bound(cost, n_experts, rounds, numbers["eta"], numbers["ceiling"])
+
+
+class Exp3(Bandit):
+    """Hedge on estimates: loss / probability for the action drawn, and 0 for the others.
+
+    Args:
+        n_experts: The number of arms.
+        eta: The learning rate.
+        horizon: The number of rounds to tune `eta` for, as sqrt(2 ln N / (N T)) / scale. One of the two is needed.
+        scale: Losses must lie between 0 and this.
+
+    >>> learner = Exp3(2, horizon=1000, seed=0)
+    >>> for _ in range(1000):
+    ...     _ = learner.update([0.9, 0.1][learner.act()])
+    >>> int(learner.weights.argmax())
+    1
+
+    Auer, Cesa-Bianchi, Freund and Schapire (2002), in the form for losses.
+    """
+
+    def __init__(
+        self,
+        n_experts: int,
+        *,
+        eta: float | None = None,
+        horizon: int | None = None,
+        scale: float = 1.0,
+        seed: _checks.Seed = None,
+        backend: str = "rust",
+    ) -> None:
+        self._start_bandit(n_experts, _checks.tuning(eta, horizon, scale), 0, None, seed, backend)
+
+
+class Exp3S(Bandit):
+    """Fixed Share on Exp3's estimates, for a best arm that changes.
+
+    Args:
+        n_experts: The number of arms.
+        eta: The learning rate.
+        alpha: The share of weight spread evenly after each round: 0, or from 1e-100 to 1.
+        horizon: The number of rounds to tune for. It is needed unless both rates are given.
+        switches: How often the best arm is expected to change.
+        scale: Losses must lie between 0 and this.
+
+    >>> losses = [[0, 1]] * 500 + [[1, 0]] * 500
+    >>> Exp3S(2, horizon=1000, seed=0).run(losses).total_loss < 200
+    True
+    """
+
+    def __init__(
+        self,
+        n_experts: int,
+        *,
+        eta: float | None = None,
+        alpha: float | None = None,
+        horizon: int | None = None,
+        switches: int | None = None,
+        scale: float = 1.0,
+        seed: _checks.Seed = None,
+        backend: str = "rust",
+    ) -> None:
+        parameters = {**_checks.tuning(eta, horizon, scale), **_checks.sharing(alpha, switches)}
+        switches, alpha = _guarantees.sharing(
+            parameters["horizon"], parameters["switches"], parameters["alpha"]
+        )
+        if alpha is None:
+            raise ValueError("Exp3S needs eta= and alpha=, or horizon= to tune them for")
+        if 0 < alpha < _SMALLEST_ALPHA:
+            raise ValueError(f"alpha must be 0 or at least {_SMALLEST_ALPHA}, not {alpha}")
+        self._start_bandit(n_experts, parameters, switches, alpha, seed, backend)
+
+
+class BanditRecurrence(Recurrence):
+    STATE = ("scores",)
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        super().__init__(recipe)
+        self.seed, self.scores = seed, np.zeros(self.n)
+
+    def log_weights(self, t: int) -> Floats:
+        return self.scores
+
+    def learn(self, losses: Floats, t: int) -> None:
+        """Fixed Share, which is Hedge if alpha is 0."""
+        posterior = np.maximum(self.scores - self.numbers["eta"] * losses, -np.finfo(float).max)
+        alpha = self.numbers.get("alpha", 0.0)
+        self.scores = np.logaddexp(log(1 - alpha) + posterior - log_sum_exp(posterior), log(alpha / self.n))
+
+    def play(self, losses: Floats, t: int) -> float:
+        weights = self.weights(t)
+        action, estimates = draw(weights, self.seed, t), np.zeros(self.n)
+        estimates[action] = losses[action] / weights[action]
+        self.learn(estimates, t)
+        return float(losses[action])

@@ -1,0 +1,124 @@
+"""Fixed Share: exponential weights that can follow a best expert who changes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks, _core, _guarantees
+from hedgerow._engine import Recipe, present
+from hedgerow._guarantees import Evidence
+from hedgerow._inputs import Floats
+from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, log_sum_exp, mixability_gap
+from hedgerow.rules._prior import Prior
+from hedgerow.rules.hedge import ExponentialWeights, HedgeRecurrence
+
+# The schedule 1 / (t + 1) stays above this for as many rounds as can be counted.
+_LOWEST_SCHEDULED_ALPHA = 2.0**-53
+
+
+class FixedShare(ExponentialWeights):
+    """Hedge that after each round spreads a share `alpha` of the weight back over the prior.
+
+    With neither `eta` nor `horizon` it sets its own rate in any units, and with neither `alpha` nor
+    `horizon` it shares 1 / (t + 1) after round t = 1, 2, ...
+
+    Args:
+        n_experts: The number of experts.
+        eta: The learning rate, used as it is on any losses. A loss of +inf then rules an expert out for a round.
+        alpha: The share, from 0 (Hedge) to 1 (always the prior).
+        horizon: The number of rounds to tune the rates for.
+        switches: How often the best expert is expected to change.
+        scale: The widest spread of losses within a round, when `eta` is tuned.
+        prior: Each expert's starting weight, up to a common factor. Uniform by default.
+
+    >>> learner = FixedShare(2, eta=np.log(2), alpha=0.5)
+    >>> learner.update([0, 1])
+    0.5
+    >>> learner.weights * 12
+    array([7., 5.])
+
+    Herbster and Warmuth (1998).
+    """
+
+    def __init__(
+        self,
+        n_experts: int,
+        *,
+        eta: float | None = None,
+        alpha: float | None = None,
+        horizon: int | None = None,
+        switches: int | None = None,
+        scale: float = 1.0,
+        prior: Any = None,
+        seed: _checks.Seed = None,
+        backend: str = "rust",
+    ) -> None:
+        n_experts = _checks.size("n_experts", n_experts)
+        self._prior = Prior.checked(prior, n_experts)
+        parameters = {
+            **_checks.tuning(eta, horizon, scale),
+            **_checks.sharing(alpha, switches),
+            "prior": self._prior.given,
+        }
+        switches, alpha = _guarantees.sharing(
+            parameters["horizon"], parameters["switches"], parameters["alpha"]
+        )
+        numbers = {**self._rate(parameters, switches), **present(alpha=alpha)}
+
+        floor = (_LOWEST_SCHEDULED_ALPHA if alpha is None else alpha) * self._prior.smallest_positive()
+        if alpha == 0:
+            rule = "hedge" if "eta" in numbers else "ada_hedge"
+        else:
+            rule = "fixed_share" if "eta" in numbers and floor >= _core.LOWEST_FLOOR else "log_share"
+        recipe = Recipe(rule, n_experts, numbers, self._prior.probabilities)
+        self._start(recipe, parameters, seed, backend, self._prior.labels)
+
+    @property
+    def alpha(self) -> float:
+        return self._recipe.numbers.get("alpha", 1 / (self.rounds + 2))
+
+    def _recurrence(self, seed: int) -> Recurrence:
+        is_hedge = self._recipe.numbers.get("alpha") == 0
+        return HedgeRecurrence(self._recipe) if is_hedge else FixedShareRecurrence(self._recipe)
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        numbers, rounds, switches = self._recipe.numbers, evidence.rounds, evidence.switches
+        if self._parameters["alpha"] is not None and self._prior.given is None and "eta" in numbers:
+            cost = _guarantees.uniform_path_cost(self.n_experts, rounds, switches, numbers["alpha"])
+        else:
+            cost = _guarantees.path_cost(
+                self._prior.cost(evidence.expert), rounds, switches, numbers.get("alpha")
+            )
+        return self._bound_for(cost, evidence)
+
+
+class FixedShareRecurrence(Recurrence):
+    STATE = ("tilts", "gap_sum")
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        #: ln(weight / prior) for each expert.
+        self.tilts = np.zeros(self.n)
+
+    def eta(self) -> float:
+        return self.numbers.get("eta", adaptive_eta(self.numbers["complexity"], self.gap_sum))
+
+    def live(self, t: int) -> NDArray[np.bool_]:
+        return self.prior > 0
+
+    def log_weights(self, t: int) -> Floats:
+        return log(self.prior) + self.tilts
+
+    def learn(self, losses: Floats, t: int) -> None:
+        shrink = 1.0
+        if "eta" not in self.numbers:
+            old_eta = self.eta()
+            self.gap_sum += mixability_gap(self.log_weights(t), losses, old_eta)
+            if not self.gap_sum:
+                return
+            shrink = self.eta() / old_eta
+        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(t))
+        posterior -= log_sum_exp(log(self.prior) + posterior)
+        alpha = self.numbers.get("alpha", 1 / (t + 2))
+        self.tilts = np.logaddexp(log(1 - alpha) + posterior, log(alpha))

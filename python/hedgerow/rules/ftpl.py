@@ -1,0 +1,167 @@
+"""Follow the Perturbed Leader, and the leader without noise."""
+
+import math
+
+import numpy as np
+
+from hedgerow import _checks, _core, _guarantees
+from hedgerow._engine import Recipe, present
+from hedgerow._guarantees import Evidence
+from hedgerow._inputs import Floats
+from hedgerow._learner import Learner
+from hedgerow._reference.random import Purpose, uniforms
+from hedgerow._reference.recurrence import Recurrence, log
+
+NOISES = ("geometric", "exponential", "gumbel")
+# A head start is at most 37 times scale / epsilon, and differences of them must stay finite.
+_LARGEST_NOISE = 1e300
+
+
+class LeaderRule(Learner):
+    """A rule that puts all its weight on one expert."""
+
+    _combines = False
+
+    def _recurrence(self, seed: int) -> Recurrence:
+        return LeaderRecurrence(self._recipe, seed)
+
+
+class FTPL(LeaderRule):
+    """Follows the expert whose total payoff plus a random head start is highest.
+
+    A random priority settles ties. Noise that is drawn once is only safe on losses that do not react
+    to the learner's actions; against an opponent who watches them, pass `redraw=True`.
+
+    Args:
+        n_experts: The number of experts.
+        epsilon: The rate of the noise, in (0, 1]. Head starts are about scale / epsilon.
+        horizon: The number of rounds to tune `epsilon` for, as sqrt(ln N / T). One of the two is needed.
+        scale: The unit of the noise, and with `horizon` the widest spread of losses within a round.
+        noise: "geometric", "exponential", or "gumbel", whose actions have exactly Hedge's law.
+        redraw: Whether to draw new noise for every round.
+
+    >>> learner = FTPL(3, horizon=100, seed=0)
+    >>> learner.run(payoffs=[[0, 0, 1]] * 100).final_weights
+    array([0., 0., 1.])
+
+    Hannan (1957); Kalai and Vempala (2005).
+    """
+
+    def __init__(
+        self,
+        n_experts: int,
+        *,
+        epsilon: float | None = None,
+        horizon: int | None = None,
+        scale: float = 1.0,
+        noise: str = "geometric",
+        redraw: bool = False,
+        seed: _checks.Seed = None,
+        backend: str = "rust",
+    ) -> None:
+        n_experts = _checks.size("n_experts", n_experts)
+        epsilon = None if epsilon is None else _checks.fraction("epsilon", epsilon, zero=False)
+        horizon = None if horizon is None else _checks.count("horizon", horizon, 1)
+        scale, noise = _checks.positive("scale", scale), _checks.choice("noise", noise, NOISES)
+        redraw = _checks.flag("redraw", redraw)
+        parameters = {
+            "epsilon": epsilon,
+            "horizon": horizon,
+            "scale": scale,
+            "noise": noise,
+            "redraw": redraw,
+        }
+        tuned = epsilon is None
+        if epsilon is None:
+            if horizon is None:
+                raise ValueError("FTPL needs epsilon=, or horizon= to tune it for")
+            epsilon = _guarantees.tuned_epsilon(n_experts, horizon)
+        if max(scale, 1) / epsilon > _LARGEST_NOISE:
+            raise ValueError(f"epsilon={epsilon} is too small for scale={scale}: the noise would overflow")
+        numbers = present(epsilon=epsilon, scale=scale, widest_spread=tuned and scale, **{noise: True})
+        self._start(Recipe("fresh_ftpl" if redraw else "ftpl", n_experts, numbers), parameters, seed, backend)
+
+    @property
+    def perturbation(self) -> Floats:
+        """Each expert's head start for the coming round, in payoff units."""
+        draw = self.rounds if self._parameters["redraw"] else 0
+        if self.backend == "numpy":
+            return LeaderRecurrence(self._recipe, self.seed).noise(draw)[0]
+        head_starts = np.empty(self.n_experts)
+        _core.perturbation(self._recipe, self.seed, draw, head_starts)
+        return head_starts
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        numbers, rounds = self._recipe.numbers, evidence.rounds
+        epsilon, scale = numbers["epsilon"], numbers["scale"]
+        if evidence.switches or (evidence.reactive and not self._parameters["redraw"]):
+            return None
+        spread = numbers.get("widest_spread", max(scale, evidence.spread))
+        if "gumbel" in numbers:
+            return _guarantees.exponential_bound(math.log(self.n_experts), rounds, epsilon / scale, spread)
+        if spread > scale:
+            return None
+        return _guarantees.perturbed_leader_bound(self.n_experts, scale * rounds, epsilon, scale)
+
+
+class FollowTheLeader(LeaderRule):
+    """Follows the expert whose total loss is lowest. A random priority settles ties.
+
+    It is hard to beat when losses are independent from round to round, and has no guarantee otherwise.
+
+    >>> FollowTheLeader(2, seed=0).run([[0, 1], [0, 1]]).final_weights
+    array([1., 0.])
+    """
+
+    def __init__(self, n_experts: int, *, seed: _checks.Seed = None, backend: str = "rust") -> None:
+        self._start(leader_recipe(_checks.size("n_experts", n_experts)), {}, seed, backend)
+
+
+def leader_recipe(n_experts: int, head_starts: Floats | None = None, foresight: bool = False) -> Recipe:
+    """Geometric noise at the rate 1 is always 0."""
+    return Recipe(
+        "ftpl", n_experts, present(epsilon=1, scale=1, geometric=True, foresight=foresight), head_starts
+    )
+
+
+class LeaderRecurrence(Recurrence):
+    STATE = ("gaps",)
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        super().__init__(recipe)
+        self.seed, self.redraw = seed, recipe.rule == "fresh_ftpl"
+        self.first_noise = self.noise(0)
+        #: Each expert's total loss beyond the unperturbed leader's.
+        self.gaps = np.zeros(self.n)
+
+    def noise(self, draw: int) -> tuple[Floats, Floats]:
+        """The head starts, and the priorities."""
+        epsilon, scale = self.numbers["epsilon"], self.numbers["scale"]
+        exponentials = -np.log(uniforms(self.seed, Purpose.NOISE, draw * self.n, self.n))
+        if "geometric" in self.numbers:
+            units = np.floor(exponentials / -math.log1p(-epsilon)) if epsilon < 1 else np.zeros(self.n)
+        else:
+            units = (exponentials if "exponential" in self.numbers else -np.log(exponentials)) / epsilon
+        # The low bits of a priority are the expert's number, so no two are equal.
+        numbers = 2 ** (self.n - 1).bit_length()
+        ranks = np.floor(uniforms(self.seed, Purpose.PRIORITY, draw * self.n, self.n) * (2**52 / numbers))
+        return scale * units, ranks * numbers + np.arange(self.n)
+
+    def leader(self, t: int) -> int:
+        head_starts, priorities = self.noise(t) if self.redraw else self.first_noise
+        # Compare differences from a close guess, so that neither losses nor noise drown the other.
+        guess = np.argmin(self.gaps - head_starts)
+        scores = (self.gaps - self.gaps[guess]) - (head_starts - head_starts[guess])
+        return int(np.argmax(np.where(scores == scores.min(), priorities, -1)))
+
+    def log_weights(self, t: int) -> Floats:
+        return log((np.arange(self.n) == self.leader(t)).astype(float))
+
+    def learn(self, losses: Floats, t: int) -> None:
+        gaps = self.gaps + (losses - losses.min())
+        self.gaps = gaps - gaps.min()
+
+    def play(self, losses: Floats, t: int) -> float:
+        paid = float(losses[self.leader(t)])
+        self.learn(losses, t)
+        return paid

@@ -1,0 +1,60 @@
+"""MLpol: polynomial weights with one rate for each expert."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _checks
+from hedgerow._engine import Recipe
+from hedgerow._inputs import Floats
+from hedgerow._learner import Learner
+from hedgerow._reference.recurrence import Recurrence, log, mean
+
+
+class MLpol(Learner):
+    """Weights proportional to max(R, 0) / (B + V), with nothing to tune.
+
+    R and V are the sums of the learner's regrets to an expert and of their squares, and B is the
+    largest squared regret so far. The weights are equal while no R is positive.
+
+    >>> MLpol(3).run([[0.3, 0.2, 0.1]]).final_weights.round(3)
+    array([0., 0., 1.])
+
+    Gaillard, Stoltz and van Erven (2014), as R's opera 1.2.2 defines it.
+    """
+
+    def __init__(self, n_experts: int, *, seed: _checks.Seed = None, backend: str = "rust") -> None:
+        self._start(Recipe("mlpol", _checks.size("n_experts", n_experts), {}), {}, seed, backend)
+
+    def _recurrence(self, seed: int) -> Recurrence:
+        return MLpolRecurrence(self._recipe)
+
+
+class RegretRecurrence(Recurrence):
+    """A rule whose `charge` takes negated regrets as they are."""
+
+    LARGEST_LOSS = 1e120
+
+    def live(self, t: int) -> NDArray[np.bool_]:
+        return self.prior > 0
+
+    def learn(self, losses: Floats, t: int) -> None:
+        live = self.live(t)
+        self.charge(losses - mean(self.weights(t)[live], losses[live]), t)
+
+
+class MLpolRecurrence(RegretRecurrence):
+    STATE = ("regrets", "squares", "largest_square")
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self.regrets, self.squares = np.zeros(self.n), np.zeros(self.n)
+        self.largest_square = float(np.finfo(float).tiny)
+
+    def log_weights(self, t: int) -> Floats:
+        weights = np.maximum(self.regrets, 0) / (self.largest_square + self.squares)
+        return log(weights / (weights.max() or 1))
+
+    def charge(self, charges: Floats, t: int) -> float:
+        self.regrets, self.squares = self.regrets - charges, self.squares + charges**2
+        self.largest_square = max(self.largest_square, float(np.max(charges**2)))
+        return 0.0

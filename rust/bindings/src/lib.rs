@@ -1,0 +1,36 @@
+//! `hedgerow._core`: converts between Python and the core crate, and delegates.
+
+mod arrays;
+mod calls;
+mod combiner;
+mod engine;
+mod functions;
+mod simulation;
+
+use pyo3::prelude::*;
+
+// The arrays are read without the numpy crate's borrow tracking, which relies on the GIL here.
+#[pymodule(gil_used = true)]
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::combiner::CombinerEngine;
+    #[pymodule_export]
+    use crate::engine::Engine;
+    #[pymodule_export]
+    use crate::functions::{
+        best_sequence, fixed_share_update, hedge_weights, perturbation, perturbed_argmax, simd_levels,
+        use_simd,
+    };
+    #[pymodule_export]
+    use crate::simulation::{Generator, checkpoints, learner_seed};
+
+    #[pymodule_export]
+    const LOWEST_FLOOR: f64 = hedgerow_core::kernels::LOWEST_FLOOR;
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

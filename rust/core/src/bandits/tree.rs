@@ -1,0 +1,72 @@
+//! A binary tree of sums, to draw an arm or change its weight in O(log N).
+//!
+//! Node 1 is the root, and node k has the children 2k and 2k + 1. A sum is always recomputed from
+//! its children, never adjusted, so that errors do not build up.
+
+use std::ops::{Deref, DerefMut};
+
+pub fn length(arms: usize) -> usize {
+    2 * arms.next_power_of_two()
+}
+
+pub struct Tree<Nodes> {
+    nodes: Nodes,
+    arms: usize,
+}
+
+impl<Nodes: Deref<Target = [f64]>> Tree<Nodes> {
+    pub fn new(nodes: Nodes, arms: usize) -> Self {
+        Self { nodes, arms }
+    }
+
+    #[inline(always)]
+    pub fn leaves(&self) -> &[f64] {
+        &self.nodes[self.nodes.len() / 2..][..self.arms]
+    }
+
+    #[inline(always)]
+    pub fn sum(&self) -> f64 {
+        self.nodes[1]
+    }
+
+    /// The first arm at which the weights `gain * leaf + floor` pass the fraction `uniform` of their sum.
+    #[inline(always)]
+    pub fn find(&self, uniform: f64, (gain, floor): (f64, f64)) -> usize {
+        let mut target = uniform * (gain * self.sum() + floor * self.arms as i64 as f64);
+        let (mut node, mut first, mut half) = (1, 0, self.nodes.len() / 4);
+        while half > 0 {
+            node *= 2;
+            let left = gain * self.nodes[node] + floor * half as i64 as f64;
+            // Rounding must not lead into a subtree that has no arms or no weight.
+            if target >= left && first + half < self.arms && (floor > 0.0 || self.nodes[node + 1] > 0.0) {
+                (node, first, target) = (node + 1, first + half, target - left);
+            }
+            half /= 2;
+        }
+        first
+    }
+}
+
+impl<Nodes: DerefMut<Target = [f64]>> Tree<Nodes> {
+    #[inline(always)]
+    pub fn set(&mut self, arm: usize, leaf: f64) {
+        let (mut node, mut sum) = (self.nodes.len() / 2 + arm, leaf);
+        while node > 1 {
+            self.nodes[node] = sum;
+            sum += self.nodes[node ^ 1];
+            node /= 2;
+        }
+        self.nodes[1] = sum;
+    }
+
+    /// Replaces every leaf, given its arm and its present value.
+    pub fn rebuild(&mut self, leaf: impl Fn(usize, f64) -> f64) {
+        let first_leaf = self.nodes.len() / 2;
+        for (arm, value) in self.nodes[first_leaf..][..self.arms].iter_mut().enumerate() {
+            *value = leaf(arm, *value);
+        }
+        for node in (1..first_leaf).rev() {
+            self.nodes[node] = self.nodes[2 * node] + self.nodes[2 * node + 1];
+        }
+    }
+}

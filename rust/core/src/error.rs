@@ -1,0 +1,29 @@
+//! What can go wrong.
+
+use std::fmt::Display;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Bad input. The message names the round, the expert or the parameter.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("not enough memory for {0} numbers")]
+    OutOfMemory(u128),
+    #[error("could not start a thread: {0}")]
+    NoThread(std::io::Error),
+    /// The caller's poll asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn in_round(round: u64, problem: impl Display) -> Self {
+        Self::Invalid(format!("round {round}: {problem}"))
+    }
+
+    pub(crate) fn at(round: u64, expert: usize, problem: impl Display) -> Self {
+        Self::Invalid(format!("round {round}, expert {expert}: {problem}"))
+    }
+}

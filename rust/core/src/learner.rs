@@ -1,0 +1,273 @@
+//! A rule with its books: what it has paid, what the experts have lost, and where it stands.
+
+use crate::curve::{Curve, Point};
+use crate::driver::{SOLO_TILE, Span};
+use crate::error::{Error, Result};
+use crate::extent::Extent;
+use crate::ledger::{self, Accumulator, CARRY_EVERY};
+use crate::limits::Limits;
+use crate::matrix::{Block, MOST_ROWS, Matrix};
+use crate::memory::{self, Buffer};
+use crate::random::{Purpose, Stream};
+use crate::rule::Settings;
+use crate::simd::team::SWEEP_TILE;
+use crate::simd::{Column, Rows};
+use crate::strategy::Strategy;
+use crate::table::Table;
+use crate::{pool, rules, sampling};
+
+/// Columns that a learner and one snapshot of it may come to hold.
+const COLUMNS_NEEDED: usize = 8;
+/// Values in a span of tiles at most, so that Ctrl-C is seen in time.
+const SPAN: usize = 1 << 26;
+/// From this many experts, one round repays waking the threads.
+pub const THREADED_UPDATE: usize = 1 << 16;
+
+pub struct Learner {
+    pub(crate) strategy: Box<dyn Strategy>,
+    pub(crate) table: Table,
+    pub(crate) limits: Limits,
+    pub(crate) books: Books,
+    actions: Stream,
+}
+
+#[derive(Clone)]
+pub(crate) struct Books {
+    pub rounds: u64,
+    pub paid: Accumulator,
+    /// The extent of all losses so far.
+    pub seen: Extent,
+    /// A bandit has played a round without seeing its row, so the ledger is incomplete.
+    pub blind: bool,
+    pub curve: Curve,
+    /// The coming round's action, once it has been asked for.
+    pub action: Option<usize>,
+}
+
+/// Memory that a run reuses from span to span.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub converted: Buffer,
+    /// The loss paid in each round of the last span.
+    pub paid: Vec<f64>,
+}
+
+impl Clone for Learner {
+    fn clone(&self) -> Self {
+        Self {
+            strategy: self.strategy.duplicate(),
+            table: self.table.clone(),
+            books: self.books.clone(),
+            ..*self
+        }
+    }
+}
+
+impl Learner {
+    pub fn new(rule: &str, settings: &Settings) -> Result<Self> {
+        let width = settings.n_experts;
+        if width == 0 || settings.per_expert.is_some_and(|values| values.len() != width) {
+            return Err(Error::Invalid(
+                "a learner needs at least one expert, and a prior for each or none".into(),
+            ));
+        }
+        memory::check_room(width, COLUMNS_NEEDED)?;
+        let (strategy, table) = rules::build(rule, settings)?;
+        let limits = Limits {
+            largest: strategy.largest_loss(),
+            infinite: settings.get("allow_infinite").is_some(),
+            spread: settings.get("widest_spread").unwrap_or(f64::INFINITY),
+            ceiling: settings.get("ceiling"),
+        };
+        let (paid, curve) = (Accumulator::default(), Curve::new(width));
+        let books = Books { rounds: 0, paid, seen: Extent::EMPTY, blind: false, curve, action: None };
+        Ok(Self { strategy, table, limits, books, actions: Stream::new(settings.seed, Purpose::Actions) })
+    }
+
+    pub fn n_experts(&self) -> usize {
+        self.table.width()
+    }
+
+    pub fn rounds(&self) -> u64 {
+        self.books.rounds
+    }
+
+    pub fn total_loss(&self) -> f64 {
+        self.books.paid.value()
+    }
+
+    /// The lowest and highest loss so far.
+    pub fn seen(&self) -> Extent {
+        self.books.seen
+    }
+
+    /// The stride of the curve, and its points.
+    pub fn curve(&self) -> (u64, &[Point]) {
+        (self.books.curve.stride, &self.books.curve.points)
+    }
+
+    /// One of the rule's running numbers.
+    pub fn scalar(&mut self, name: &str) -> Option<f64> {
+        self.strategy.scalars().into_iter().find(|scalar| scalar.0 == name).map(|scalar| *scalar.1)
+    }
+
+    /// The best expert's cumulative loss, or NaN if a bandit has not seen every row.
+    pub fn best_loss(&mut self) -> Result<f64> {
+        self.best_total(1)
+    }
+
+    fn best_total(&mut self, threads: usize) -> Result<f64> {
+        if self.books.blind { Ok(f64::NAN) } else { ledger::best_total(&mut self.table, threads) }
+    }
+
+    pub fn expert_losses(&mut self, out: &mut [f64]) -> Result<()> {
+        ledger::totals(&mut self.table, out)
+    }
+
+    pub fn weights(&mut self, out: &mut [f64]) -> Result<()> {
+        let (mass, width) = (self.strategy.weigh(&mut self.table, self.books.rounds, 1)?, self.n_experts());
+        for (out, weight) in out.iter_mut().zip(self.table.read(Column::Work, width)?) {
+            *out = weight / mass;
+        }
+        Ok(())
+    }
+
+    pub fn act(&mut self) -> Result<usize> {
+        let round = self.books.rounds;
+        let action = match self.books.action {
+            Some(action) => action,
+            None => self.strategy.choose(&mut self.table, round, self.actions.uniform(round))?,
+        };
+        Ok(*self.books.action.insert(action))
+    }
+
+    /// Plays one round of losses or `payoffs`, and returns the loss paid. An error changes nothing.
+    #[inline]
+    pub fn update(&mut self, row: &[f64], payoffs: bool) -> Result<f64> {
+        self.check_width(row.len())?;
+        let mut negated;
+        let losses = if payoffs {
+            negated = memory::zeros(row.len())?;
+            negated.iter_mut().zip(row).for_each(|(loss, payoff)| *loss = -payoff);
+            &negated
+        } else {
+            row
+        };
+        if row.len() < THREADED_UPDATE {
+            return self.update_on(losses, payoffs, 1);
+        }
+        pool::install(pool::thread_count(None)?, |threads| self.update_on(losses, payoffs, threads))
+    }
+
+    #[inline]
+    pub(crate) fn update_on(&mut self, losses: &[f64], payoffs: bool, threads: usize) -> Result<f64> {
+        let (block, round, mut paid) = (Block::scan(Rows::one(losses), threads), self.books.rounds, [0.0]);
+        self.limits.check(&block, round, payoffs)?;
+        // Only infinite losses can fail once they have been checked, by leaving no expert.
+        let before = (block.extent.high == f64::INFINITY).then(|| Box::new(self.clone()));
+        self.strategy.play_block(&mut self.table, &block, round, threads, &mut paid)?;
+        let booked = self.book(&paid, block.extent, threads);
+        if let (Err(_), Some(before)) = (&booked, before) {
+            *self = *before;
+        }
+        booked.map(|()| paid[0])
+    }
+
+    /// Gives a bandit the loss of the action that it last chose.
+    pub fn observe(&mut self, loss: f64, payoff: bool) -> Result<()> {
+        let round = self.books.rounds;
+        let Some(action) = self.books.action else {
+            return Err(Error::in_round(round, "call act() before update(), which takes that action's loss"));
+        };
+        self.limits.check_loss(loss, round, action, payoff)?;
+        self.strategy.observe(&mut self.table, action, loss)?;
+        self.books.blind = true;
+        self.book(&[loss], Extent { low: loss, high: loss }, 1)
+    }
+
+    #[inline]
+    pub(crate) fn check_width(&self, width: usize) -> Result<()> {
+        if width == self.n_experts() {
+            return Ok(());
+        }
+        let problem =
+            format_args!("expected one value for each of {} experts, not {width}", self.n_experts());
+        Err(Error::in_round(self.books.rounds, problem))
+    }
+
+    /// How many threads rounds of this width can use.
+    pub(crate) fn useful_threads(&self, threads: usize) -> usize {
+        let widest_alone = if self.strategy.plays_in_tiles() { SOLO_TILE } else { SWEEP_TILE };
+        if self.n_experts() > widest_alone { threads } else { 1 }
+    }
+
+    /// How many rounds may be played before [`Learner::book`] must be called.
+    pub(crate) fn rounds_until_booking(&self) -> usize {
+        let rounds = self.books.rounds;
+        self.books.curve.until_next(rounds).min(CARRY_EVERY - rounds % CARRY_EVERY) as usize
+    }
+
+    /// Plays one span from the start of `rows`, and returns the loss of each round in it.
+    pub(crate) fn advance<'w>(
+        &mut self,
+        matrix: &Matrix,
+        rows: std::ops::Range<usize>,
+        threads: usize,
+        workspace: &'w mut Workspace,
+    ) -> Result<&'w [f64]> {
+        let (width, round) = (self.n_experts(), self.books.rounds);
+        let tiled = width > SOLO_TILE && rows.len() > 1 && self.strategy.plays_in_tiles();
+        let most = if tiled { (SPAN / width).clamp(2, MOST_ROWS) } else { matrix.block_rows(width) };
+        let count = most.min(rows.len()).min(self.rounds_until_booking());
+        let rows = rows.start..rows.start + count;
+        let Workspace { converted, paid } = workspace;
+        paid.resize(count, 0.0);
+
+        let extent = if tiled {
+            let span = Span { matrix, rows: rows.clone(), round };
+            let extent = self.strategy.play_tiles(&mut self.table, &span, threads, paid)?;
+            if !self.limits.admit(extent, round + count as u64) {
+                for (row, round) in rows.zip(round..) {
+                    self.limits.check(
+                        &matrix.block(row..row + 1, converted, threads)?,
+                        round,
+                        matrix.payoffs,
+                    )?;
+                }
+            }
+            extent
+        } else {
+            let block = matrix.block(rows, converted, threads)?;
+            self.limits.check(&block, round, matrix.payoffs)?;
+            self.strategy.play_block(&mut self.table, &block, round, threads, paid)?;
+            block.extent
+        };
+        self.book(paid, extent, threads)?;
+        Ok(paid)
+    }
+
+    /// Enters rounds that the strategy has just played.
+    #[inline]
+    pub(crate) fn book(&mut self, paid: &[f64], extent: Extent, threads: usize) -> Result<()> {
+        let sum = if let [only] = paid { *only } else { sampling::sum(paid) };
+        let books = &mut self.books;
+        if sum.is_nan() {
+            let round = books.rounds + paid.iter().position(|loss| loss.is_nan()).unwrap_or(0) as u64;
+            return Err(Error::in_round(
+                round,
+                "every expert that has weight is ruled out by an infinite loss",
+            ));
+        }
+        books.paid.add(sum);
+        books.rounds += paid.len() as u64;
+        (books.seen, books.action) = (books.seen.merge(extent), None);
+        if books.rounds.is_multiple_of(CARRY_EVERY) && !books.blind {
+            ledger::carry(&mut self.table, threads)?;
+        }
+        if books.curve.is_due(books.rounds) {
+            let point = [self.total_loss(), self.best_total(threads)?];
+            self.books.curve.push(self.books.rounds, point);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! Online learning from expert advice, vectorised. `docs/architecture.md` is the map.
+#![deny(unsafe_code)]
+
+mod bandits;
+mod combiner;
+mod curve;
+mod driver;
+pub mod environments;
+mod error;
+mod extent;
+mod forecast_loss;
+mod hindsight;
+pub mod kernels;
+mod learner;
+mod ledger;
+mod limits;
+mod matrix;
+mod memory;
+mod pool;
+mod random;
+mod rule;
+mod rules;
+mod run;
+mod sampling;
+mod simd;
+pub mod simulation;
+mod state;
+mod strategy;
+mod table;
+
+pub use combiner::{Combiner, Forecasts, Score};
+pub use error::{Error, Result};
+pub use forecast_loss::ForecastLoss;
+pub use hindsight::BestSequence;
+pub use learner::{Learner, THREADED_UPDATE};
+pub use matrix::{Matrix, Values};
+pub use pool::thread_count;
+pub use rule::Settings;
+pub use rules::perturbation;
+pub use run::{History, Poll};
+pub use simd::level::Level;
+pub use state::{Fields, State};

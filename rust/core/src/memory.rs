@@ -1,0 +1,91 @@
+//! Allocation that reports failure instead of aborting.
+
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+
+use crate::error::{Error, Result};
+use crate::simd::WIDEST;
+
+/// From this many values (2 MB) a buffer gets pages of its own, so that they can be huge ones:
+/// faulting in small pages costs as much as several rounds.
+const MAPPED: usize = 1 << 18;
+
+pub(crate) fn zeros<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory(length as u128))
+}
+
+/// Checks that the system would grant this many values at once, without touching them.
+pub(crate) fn check_room(count: usize, each: usize) -> Result<()> {
+    let total = count as u128 * each as u128;
+    let bytes = usize::try_from(total * 8).map_err(|_| Error::OutOfMemory(total))?;
+    if total >= MAPPED as u128 {
+        MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory(total))?;
+    }
+    Ok(())
+}
+
+/// Zeroed values that start on a cache line and fill whole vectors.
+pub(crate) enum Buffer {
+    Heap { values: Vec<f64>, start: usize, length: usize },
+    Mapped(MmapMut),
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::Heap { values: Vec::new(), start: 0, length: 0 }
+    }
+}
+
+impl Buffer {
+    pub fn new(length: usize) -> Result<Self> {
+        let too_large = || Error::OutOfMemory(length as u128);
+        let length = length.checked_next_multiple_of(WIDEST).ok_or_else(too_large)?;
+        if length < MAPPED {
+            let values: Vec<f64> = zeros(length + WIDEST - 1)?;
+            let start = values.as_ptr().addr().wrapping_neg() / 8 % WIDEST;
+            return Ok(Self::Heap { values, start, length });
+        }
+        let pages = length.checked_next_multiple_of(MAPPED).and_then(|length| length.checked_mul(8));
+        let map = MmapMut::map_anon(pages.ok_or_else(too_large)?).map_err(|_| too_large())?;
+        #[cfg(target_os = "linux")]
+        map.advise(memmap2::Advice::HugePage).ok();
+        Ok(Self::Mapped(map))
+    }
+
+    pub fn copy_of(values: &[f64]) -> Result<Self> {
+        let mut buffer = Self::new(values.len())?;
+        buffer[..values.len()].copy_from_slice(values);
+        Ok(buffer)
+    }
+
+    /// At least `length` values, whose content is arbitrary.
+    pub fn at_least(&mut self, length: usize) -> Result<&mut [f64]> {
+        if self.len() < length {
+            *self = Self::new(length)?;
+        }
+        Ok(self)
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f64];
+
+    #[inline]
+    fn deref(&self) -> &[f64] {
+        match self {
+            Self::Heap { values, start, length } => &values[*start..][..*length],
+            Self::Mapped(map) => bytemuck::cast_slice(map),
+        }
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        match self {
+            Self::Heap { values, start, length } => &mut values[*start..][..*length],
+            Self::Mapped(map) => bytemuck::cast_slice_mut(map),
+        }
+    }
+}

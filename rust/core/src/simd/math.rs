@@ -1,0 +1,147 @@
+//! Vector `exp`, `ln` and `sin`, each within two units in the last place.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use super::{Lanes, Words};
+
+/// The largest |x| that [`exp_tiny`] takes: the first term it omits is below 2^-54.
+pub const TINY: f64 = 1.0 / 64.0;
+/// The largest |x| that [`exp_small`] takes.
+pub const SMALL: f64 = LN_2 / 2.0;
+/// Below this, [`exp`] gives 0 rather than a subnormal number, which is slow on many CPUs.
+const UNDERFLOW: f64 = -708.0;
+
+/// ln 2 in two parts. The first has 32 bits, so its product with an exponent is exact.
+const LN_2_HIGH: f64 = 0.6931471803691238;
+const LN_2_LOW: f64 = 1.9082149292705877e-10;
+/// Adding this rounds to an integer, which then sits in the low bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+const MANTISSA: u64 = (1 << 52) - 1;
+const BIAS: u64 = 1023;
+
+/// Evaluates a polynomial, lowest power first, two terms at a time to halve the wait for each result.
+#[inline(always)]
+fn polynomial<V: Lanes, const TERMS: usize>(x: V, coefficients: [f64; TERMS]) -> V {
+    let square = x * x;
+    let mut total = V::splat(coefficients[TERMS - 1]);
+    if TERMS.is_multiple_of(2) {
+        total = x.mul_add(total, V::splat(coefficients[TERMS - 2]));
+    }
+    let mut pair = (TERMS - 1) / 2;
+    while pair > 0 {
+        pair -= 1;
+        let terms = x.mul_add(V::splat(coefficients[2 * pair + 1]), V::splat(coefficients[2 * pair]));
+        total = total.mul_add(square, terms);
+    }
+    total
+}
+
+/// e^x for |x| <= [`TINY`], by its Taylor series.
+#[inline(always)]
+pub fn exp_tiny<V: Lanes>(x: V) -> V {
+    polynomial(x, [1.0, 1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0])
+}
+
+/// e^x for |x| <= [`SMALL`], from a Chebyshev fit of (e^x - 1 - x) / x^2.
+#[inline(always)]
+pub fn exp_small<V: Lanes>(x: V) -> V {
+    const COEFFICIENTS: [f64; 12] = [
+        1.0,
+        1.0,
+        0.5000000000000001,
+        0.16666666666666669,
+        0.041666666666623824,
+        0.008333333333330039,
+        0.0013888888917367081,
+        0.00019841269863171557,
+        2.4801521057868204e-5,
+        2.7557268276905696e-6,
+        2.7620201591031547e-7,
+        2.5100472505694996e-8,
+    ];
+    polynomial(x, COEFFICIENTS)
+}
+
+/// e^x for x <= 709, -inf included, as 2^k e^r with a small r.
+#[inline(always)]
+pub fn exp<V: Lanes>(x: V) -> V {
+    let rounded = x.mul_add(V::splat(LOG2_E), V::splat(ROUNDER + BIAS as f64));
+    let k = rounded - (ROUNDER + BIAS as f64);
+    let r = k.mul_add(V::splat(-LN_2_LOW), k.mul_add(V::splat(-LN_2_HIGH), x));
+    (exp_small(r) * V::from_bits(rounded.to_bits().left(52))).or_else(x.above(UNDERFLOW), 0.0)
+}
+
+/// ln x for a positive, normal x, as k ln 2 + ln m with m between sqrt(1/2) and sqrt(2).
+#[inline(always)]
+pub fn ln<V: Lanes>(x: V) -> V {
+    /// A Chebyshev fit of (2 atanh(s) / s - 2) / s^2, in powers of s^2.
+    const COEFFICIENTS: [f64; 7] = [
+        0.666666666666667,
+        0.3999999999989889,
+        0.28571428626253836,
+        0.22222211089379496,
+        0.1818289243253687,
+        0.15331611722055008,
+        0.14617807153417325,
+    ];
+    let shifted = x.to_bits().plus(1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let k = V::from_bits(shifted.right(52).plus(ROUNDER.to_bits())) - (ROUNDER + BIAS as f64);
+    let f = V::from_bits(shifted.and(MANTISSA).plus(FRAC_1_SQRT_2.to_bits())) - 1.0;
+    // ln(1 + f) = 2 atanh(s), and 2 s = f - s f keeps the leading term exact.
+    let s = f / (f + 2.0);
+    let correction = (s * s).mul_add(polynomial(s * s, COEFFICIENTS), -f);
+    k.mul_add(V::splat(LN_2_HIGH), s.mul_add(correction, k * LN_2_LOW) + f)
+}
+
+/// sin x for |x| <= pi / 2, by its Taylor series.
+#[inline(always)]
+pub fn sin<V: Lanes>(x: V) -> V {
+    const COEFFICIENTS: [f64; 10] = {
+        let mut terms = [-1.0 / 6.0; 10];
+        let mut k = 1;
+        while k < terms.len() {
+            terms[k] = -terms[k - 1] / ((2 * k + 2) * (2 * k + 3)) as f64;
+            k += 1;
+        }
+        terms
+    };
+    (x * x * x).mul_add(polynomial(x * x, COEFFICIENTS), x)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::level::Level;
+    use crate::simd::vectorized;
+
+    macro_rules! assert_ulps {
+        ($ours:ident, $exact:path, $from:expr, $to:expr, $argument:expr) => {
+            for level in Level::available() {
+                level.activate();
+                for step in 0..=20_000 {
+                    let x: f64 = $argument($from + ($to - $from) * f64::from(step) / 20_000.0);
+                    let found = vectorized!(|V| $ours(V::splat(x)).lane(0));
+                    let ulps = found.to_bits().abs_diff($exact(x).to_bits());
+                    assert!(ulps <= 2, "{}({x}) is {ulps} ulps off on {level:?}", stringify!($ours));
+                }
+            }
+        };
+    }
+
+    #[test]
+    fn each_function_is_within_two_ulps() {
+        assert_ulps!(exp_tiny, f64::exp, -TINY, TINY, f64::from);
+        assert_ulps!(exp_small, f64::exp, -SMALL, SMALL, f64::from);
+        assert_ulps!(exp, f64::exp, -707.9, 709.0, f64::from);
+        assert_ulps!(ln, f64::ln, -700.0, 700.0, f64::exp);
+        assert_ulps!(ln, f64::ln, 0.5, 2.0, f64::from);
+        assert_ulps!(sin, f64::sin, -1.5707, 1.5707, f64::from);
+    }
+
+    #[test]
+    fn exp_is_exact_at_its_ends() {
+        for (x, expected) in [(0.0, 1.0), (-709.0, 0.0), (-1e300, 0.0), (f64::NEG_INFINITY, 0.0)] {
+            assert_eq!(vectorized!(|V| exp(V::splat(x)).lane(0)), expected);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Learners against a generated environment, over many replications.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use crate::curve::Curve;
+use crate::environments::{Environment, Realization};
+use crate::error::{Error, Result};
+use crate::learner::{Learner, Workspace};
+use crate::ledger::Accumulator;
+use crate::matrix::Matrix;
+use crate::memory::Buffer;
+use crate::pool;
+use crate::random::{Purpose, Stream};
+use crate::rule::Settings;
+use crate::run::{History, Poll};
+
+/// Points on each replication's curve, at most. All replications' points are kept.
+const CURVE_CAPACITY: u64 = 128;
+/// Values generated at a time, so that they are still in cache when the learners read them.
+const CHUNK: usize = 1 << 14;
+/// Wide chunks still get this many rows, within `WIDE_CHUNK` values, for rules that play in tiles.
+const WIDE_ROWS: usize = 16;
+const WIDE_CHUNK: usize = 1 << 22;
+/// Experts, over all learners, that may be alive at once before replications take turns.
+const LIVE_EXPERTS: usize = 1 << 20;
+const POLL_EVERY: Duration = Duration::from_millis(50);
+
+/// What is kept for each learner and point: the learner's loss, the best expert's, the planted path's.
+pub const MEASURES: usize = 3;
+
+/// The seed that every learner gets in a replication.
+pub fn learner_seed(seed: u64, replication: u64) -> u64 {
+    Stream::new(seed, Purpose::LearnerSeeds).word(replication)
+}
+
+fn planned_curve(width: usize, rounds: u64) -> Curve {
+    let mut curve = Curve { capacity: CURVE_CAPACITY, ..Curve::new(width) };
+    curve.plan(rounds);
+    curve
+}
+
+/// The rounds after which a simulation measures, the last round among them.
+pub fn checkpoints(width: usize, rounds: u64) -> Vec<u64> {
+    let stride = planned_curve(width, rounds).stride;
+    (1..=rounds.div_ceil(stride)).map(|point| rounds.min(point * stride)).collect()
+}
+
+pub struct Entrant<'a> {
+    pub name: &'a str,
+    pub rule: &'a str,
+    pub settings: Settings<'a>,
+}
+
+pub struct Simulation<'a> {
+    pub entrants: &'a [Entrant<'a>],
+    pub environment: &'a Environment,
+    pub rounds: u64,
+    pub seed: u64,
+}
+
+/// What the workers and the waiting caller tell each other.
+#[derive(Default)]
+struct Signals {
+    stop: AtomicBool,
+    rounds_done: AtomicU64,
+}
+
+struct Player {
+    learner: Learner,
+    workspace: Workspace,
+    outcome: Result<()>,
+    last_action: Option<usize>,
+}
+
+impl Simulation<'_> {
+    /// Fills `out`, whose axes are replication, learner, checkpoint and [`MEASURES`].
+    pub fn run(&self, replications: Range<u64>, out: &mut [f64], threads: usize, poll: Poll) -> Result<()> {
+        let (count, width) = ((replications.end - replications.start) as usize, self.environment.width());
+        let checkpoints = checkpoints(width, self.rounds);
+        let each = self.entrants.len() * checkpoints.len() * MEASURES;
+        if each == 0 || width == 0 || Some(out.len()) != count.checked_mul(each) {
+            return Err(Error::Invalid(
+                "a simulation needs learners, experts, rounds and room for its results".into(),
+            ));
+        }
+        let workers = (LIVE_EXPERTS / (width * self.entrants.len())).clamp(1, threads).min(count);
+        let inner_threads = if workers < threads { threads } else { 1 };
+        let (queue, signals) = (Mutex::new(replications.zip(out.chunks_mut(each))), Signals::default());
+
+        let work = || -> std::result::Result<(), (u64, Error)> {
+            let mut chunk = Buffer::default();
+            loop {
+                let Some((replication, out)) = queue.lock().expect("no holder panics").next() else {
+                    return Ok(());
+                };
+                pool::install(inner_threads, |threads| {
+                    self.replicate(replication, &checkpoints, out, &mut chunk, threads, &signals)
+                })
+                .map_err(|error| (replication, error))?;
+            }
+        };
+        let (sender, receiver) = mpsc::channel();
+        // Workers have threads of their own, so that simulations which run side by side do not queue.
+        std::thread::scope(|scope| {
+            let started = (0..workers).try_for_each(|_| {
+                let sender = sender.clone();
+                std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work())).map(drop)
+            });
+            drop(sender);
+            let outcome =
+                started.map_err(Error::NoThread).and_then(|()| Self::wait(&receiver, &signals, poll));
+            signals.stop.store(true, Relaxed);
+            outcome
+        })
+    }
+
+    /// Polls until every worker has finished or one has failed.
+    fn wait(
+        receiver: &mpsc::Receiver<std::result::Result<(), (u64, Error)>>,
+        signals: &Signals,
+        poll: Poll,
+    ) -> Result<()> {
+        loop {
+            match receiver.recv_timeout(POLL_EVERY) {
+                Ok(Err((replication, Error::Invalid(problem)))) => {
+                    return Err(Error::Invalid(format!("replication {replication}, {problem}")));
+                }
+                Ok(Err((_, error))) => return Err(error),
+                Ok(Ok(())) | Err(mpsc::RecvTimeoutError::Timeout) => {
+                    poll(signals.rounds_done.swap(0, Relaxed))?
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+        }
+    }
+
+    fn enter(&self, entrant: &Entrant, replication: u64) -> Result<Player> {
+        let settings = Settings { seed: learner_seed(self.seed, replication), ..entrant.settings.clone() };
+        let mut learner = Learner::new(entrant.rule, &settings)?;
+        learner.check_width(self.environment.width())?;
+        learner.books.curve = planned_curve(learner.n_experts(), self.rounds);
+        Ok(Player { learner, workspace: Workspace::default(), outcome: Ok(()), last_action: None })
+    }
+
+    fn replicate(
+        &self,
+        replication: u64,
+        checkpoints: &[u64],
+        out: &mut [f64],
+        chunk: &mut Buffer,
+        threads: usize,
+        signals: &Signals,
+    ) -> Result<()> {
+        let width = self.environment.width();
+        let realization = self.environment.realize(self.rounds, self.seed, replication)?;
+        let mut players = self
+            .entrants
+            .iter()
+            .map(|entrant| self.enter(entrant, replication))
+            .collect::<Result<Vec<_>>>()?;
+        let chunk_rows = (CHUNK / width).max((WIDE_CHUNK / width).clamp(1, WIDE_ROWS));
+        let (mut round, mut planted) = (0, Accumulator::default());
+        for (point, &checkpoint) in checkpoints.iter().enumerate() {
+            while round < checkpoint {
+                if signals.stop.load(Relaxed) {
+                    return Err(Error::Interrupted);
+                }
+                let rows = (checkpoint - round).min(chunk_rows as u64);
+                let values = &mut chunk.at_least((chunk_rows + 1) * width)?[..];
+                planted.add(self.play_chunk(
+                    &realization,
+                    round..round + rows,
+                    values,
+                    &mut players,
+                    threads,
+                )?);
+                round += rows;
+                signals.rounds_done.fetch_add(rows, Relaxed);
+            }
+            let planted = if realization.has_path() { planted.value() } else { f64::NAN };
+            for (player, out) in players.iter_mut().zip(out.chunks_mut(checkpoints.len() * MEASURES)) {
+                let learner = &mut player.learner;
+                let [paid, best] = match learner.curve().1.get(point) {
+                    Some(&point) => point,
+                    None => [learner.total_loss(), learner.best_loss()?],
+                };
+                out[point * MEASURES..][..MEASURES].copy_from_slice(&[paid, best, planted]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Generates some rounds once, plays them for every learner, and returns the planted path's loss.
+    fn play_chunk(
+        &self,
+        realization: &Realization,
+        rounds: Range<u64>,
+        values: &mut [f64],
+        players: &mut [Player],
+        threads: usize,
+    ) -> Result<f64> {
+        let (width, rows) = (self.environment.width(), (rounds.end - rounds.start) as usize);
+        let reactive = matches!(self.environment, Environment::Adversary { .. });
+        if !reactive {
+            realization.fill(
+                rounds.start,
+                &mut values[..rows * width],
+                if rows * width > CHUNK { threads } else { 1 },
+            );
+        }
+        let matrix = Matrix { rounds: rows, ..Matrix::from_rows(values, width) };
+        pool::for_each(players, threads, &|_, player| {
+            let Player { learner, workspace, last_action, .. } = player;
+            player.outcome = if reactive {
+                face_adversary(learner, last_action, rows)
+            } else {
+                learner.play(
+                    &matrix,
+                    0..rows,
+                    &mut History::default(),
+                    learner.useful_threads(threads),
+                    workspace,
+                )
+            };
+        });
+        for (player, entrant) in players.iter_mut().zip(self.entrants) {
+            std::mem::replace(&mut player.outcome, Ok(())).map_err(|error| match error {
+                Error::Invalid(problem) => Error::Invalid(format!("learner {}, {problem}", entrant.name)),
+                other => other,
+            })?;
+        }
+        let path = realization.segments(rounds.clone());
+        let along = |(span, leader): (Range<u64>, usize)| {
+            span.map(|round| values[(round - rounds.start) as usize * width + leader]).sum::<f64>()
+        };
+        Ok(path.map(along).sum())
+    }
+}
+
+/// Plays rounds in which the action of the round before loses 1, and all others nothing.
+fn face_adversary(learner: &mut Learner, last_action: &mut Option<usize>, rounds: usize) -> Result<()> {
+    let mut losses = crate::memory::zeros(learner.n_experts())?;
+    for _ in 0..rounds {
+        losses.fill(0.0);
+        if let Some(action) = last_action.replace(learner.act()?) {
+            losses[action] = 1.0;
+        }
+        learner.update_on(&losses, false, 1)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from learners import assert_close, random_losses
+
+import hedgerow as hr
+from hedgerow.kernels import fixed_share_update, hedge_weights, perturbed_argmax
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 100, 4101])
+@pytest.mark.parametrize("eta", [0.01, 0.5, 900.0])
+def test_kernels_match_the_reference(n, eta, simd_level):
+    losses = random_losses(20, n)
+    # The guard entries show that nothing is written past an array's end.
+    guarded, out = np.full(n + 8, 1 / n), np.full(n + 8, -1.0)
+    paid = [fixed_share_update(guarded[:n], row, eta, 0.01) for row in losses]
+    expected = hr.FixedShare(n, eta=eta, alpha=0.01, backend="numpy").run(losses, record="loss")
+    assert_close(paid, expected.history["loss"])
+    assert_close(guarded, [*expected.final_weights, *[1 / n] * 8])
+    hedge_weights(losses.sum(axis=0), eta, out[:n])
+    assert_close(out, [*hr.Hedge(n, eta=eta, backend="numpy").run(losses).final_weights, *[-1] * 8])
+    assert perturbed_argmax(losses[0], losses[1]) == np.argmax(losses[0] + losses[1])
+
+
+def test_extreme_values():
+    assert hedge_weights([1e300, np.inf, 1e300], 1e300).tolist() == [0.5, 0, 0.5]
+    weights = np.array([0.5, 0.5, 0.0])
+    assert fixed_share_update(weights, [np.inf, 1e9, -1e300], 1, 0.3) == np.inf
+    assert_close(weights, [0.1, 0.8, 0.1])
+    assert perturbed_argmax([0, 1e-5, -1e13], [1e12, 1e12, 2e12]) == 1
+    assert perturbed_argmax([1, 2, 2], [1, 0, 0]) == 0
+
+
+def test_strided_and_swapped_outputs_are_written():
+    for out in (np.zeros(4)[::2], np.zeros(2, ">f8")):
+        assert hedge_weights(np.array([0, np.log(3)]), 1, out) is out
+        assert_close(out, [0.75, 0.25])
+        assert fixed_share_update(out, np.array([1, 0]), np.log(3), 0.5) == pytest.approx(0.75)
+        assert_close(out, [0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda w: fixed_share_update(w, w, 1, 0.1), ValueError, "overlaps"),
+        (lambda w: fixed_share_update(w[1:], w[:-1], 1, 0.1), ValueError, "overlaps"),
+        (lambda w: fixed_share_update(w, w[::-1], 1, 0.1), ValueError, "overlaps"),
+        (lambda w: hedge_weights(w, 1, out=w), ValueError, "overlaps"),
+        (lambda w: hedge_weights([0, 0, 0], 1, out=np.broadcast_to(w, 3)), ValueError, "read-only"),
+        (lambda w: fixed_share_update(np.broadcast_to(w, 3), np.ones(3), 1, 0.1), ValueError, "read-only"),
+        (
+            lambda w: fixed_share_update(list(w), np.ones(3), 1, 0.1),
+            TypeError,
+            "float64 NumPy array, not list",
+        ),
+        (lambda w: fixed_share_update(w.astype("f4"), np.ones(3), 1, 0.1), TypeError, "float32"),
+        (lambda w: fixed_share_update(w, [0, np.nan, 0], 1, 0.1), ValueError, "expert 1"),
+        (lambda w: fixed_share_update(w, [np.inf] * 3, 1, 0.1), ValueError, "every expert"),
+        (lambda w: fixed_share_update(w, [0, 0], 1, 0.1), ValueError, "3 experts, but losses has 2"),
+        (lambda w: fixed_share_update(w, np.ones(3), 1, 0), ValueError, "alpha=0.0 is too small"),
+        (lambda w: fixed_share_update(w, np.ones(3), 1, np.nan), ValueError, "alpha"),
+        (lambda w: fixed_share_update(w, np.ones(3), -1, 0.1), ValueError, "eta"),
+        (lambda w: fixed_share_update(w, np.ones(3), "1", 0.1), TypeError, "eta"),
+        (lambda w: fixed_share_update(-w, np.ones(3), 1, 0.1), ValueError, "expert 0: weights"),
+        (lambda w: fixed_share_update(0 * w, np.ones(3), 1, 0.1), ValueError, "weights"),
+        (lambda w: hedge_weights([0, 0, -np.inf], 1, out=w), ValueError, "expert 2"),
+        (lambda w: hedge_weights([], 1), ValueError, "empty"),
+        (lambda w: hedge_weights(np.ones((2, 2)), 1), ValueError, "vector"),
+        (lambda w: perturbed_argmax(w, [0, np.nan, 0]), ValueError, "expert 1: perturbation"),
+    ],
+)
+def test_bad_input_is_named_and_writes_nothing(call, error, message):
+    weights = np.array([0.2, 0.3, 0.5])
+    with pytest.raises(error, match=message):
+        call(weights)
+    assert weights.tolist() == [0.2, 0.3, 0.5]

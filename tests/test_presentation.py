@@ -1,0 +1,87 @@
+"""Plots, printing and progress bars."""
+
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from learners import assert_close, every_class, random_losses
+from matplotlib import pyplot
+
+import hedgerow as hr
+from hedgerow import _progress
+
+AWKWARD = ["<script>alert(1)</script>", r"$\broken{$", "_hidden", "combination"]
+
+
+def legend(ax):
+    ax.figure.savefig(io.BytesIO())
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@every_class
+def test_a_result_plots_its_regret_on_the_axes_given(make):
+    result, ax = make(3).run(random_losses(500, 3)), pyplot.subplots()[1]
+    assert result.plot(ax=ax) is ax
+    assert_close(ax.lines[0].get_ydata()[-1], result.regret)
+    assert f"{result.regret:.6g}" in repr(result)
+
+
+@pytest.mark.parametrize(("n", "entries"), [(3, 3), (10_000, 9)])
+def test_the_weights_have_a_short_legend(n, entries):
+    ax = hr.Hedge(n).run(random_losses(50, n), record="weights").plot()
+    assert len(legend(ax.figure.axes[1])) == entries
+
+
+def test_labels_stay_text():
+    frame = pd.DataFrame(random_losses(30, 4) * [0.1, 1, 1, 1], columns=AWKWARD)
+    result = hr.Hedge(4).run(frame, record="weights")
+    combination = hr.Combiner().run(frame, np.zeros(30), record="weights")
+    study = hr.simulate({name: hr.Hedge(2) for name in AWKWARD}, hr.environments.Alternating(2), 30, 2)
+    for ax in (result.plot().figure.axes[1], combination.plot(), study.plot()):
+        assert set(AWKWARD) <= set(legend(ax))
+    for shown in (result, combination.summary(), study):
+        assert "&lt;script&gt;" in shown._repr_html_()
+        assert "<script>" not in shown._repr_html_()
+    assert len(combination.summary()) == 7
+
+
+def test_a_study_plots_means_bands_and_bounds():
+    learners = {"tuned": hr.FixedShare(5, horizon=400, switches=2), "leader": hr.FollowTheLeader(5)}
+    study = hr.simulate(learners, hr.environments.Switching(5, 2, 0.3), 400, 10, seed=0)
+    ax = study.plot()
+    assert legend(ax) == ["tuned", "leader", "bound"]
+    assert len(ax.collections) == 2
+    ends = [line.get_ydata()[-1] for line in ax.lines[:2]]
+    assert_close(ends, [study.tracking_regret["tuned"].mean(), hr.theory.fixed_share_bound(5, 400, 2)])
+
+
+def test_a_large_grid_stays_readable():
+    study = hr.simulate(
+        {eta: hr.Hedge(2, eta=eta) for eta in np.geomspace(0.01, 1, 100)}, hr.environments.Alternating(2), 50
+    )
+    assert legend(study.plot(bounds=False))[10:] == ["90 more"]
+    assert "(60 more)" in repr(study)
+
+
+@pytest.mark.parametrize(
+    ("progress", "terminal", "long", "shown"),
+    [
+        (None, True, True, True),
+        (None, True, False, False),
+        (None, False, True, False),
+        (True, False, False, True),
+        (False, True, True, False),
+    ],
+)
+def test_the_bar_appears_on_long_work_in_a_terminal(monkeypatch, capsys, progress, terminal, long, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(_progress, "_PATIENCE", 0 if long else 1e9)
+    for call in (
+        lambda: hr.Hedge(2).run(np.zeros((500, 2)), progress=progress),
+        lambda: hr.Combiner().run(np.zeros((500, 2)), np.zeros(500), progress=progress),
+        lambda: hr.simulate(hr.Hedge(2), hr.environments.Alternating(2), 100, 5, progress=progress),
+    ):
+        call()
+        assert ("500/500" in capsys.readouterr().err) == shown

@@ -1,0 +1,106 @@
+"""Saved state. Run this file as a script to write the fixtures of a new format version."""
+
+import hashlib
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from learners import VARIANTS, assert_close, state
+
+import hedgerow as hr
+from hedgerow import _storage
+
+SAVED = Path(__file__).parent / "data/saved"
+LOSSES = np.abs(np.sin(np.arange(120.0) ** 2)).reshape(40, 3)
+
+
+def examples():
+    """One learner for each rule of each backend, and a combiner with outcomes still waiting."""
+    for backend in ("rust", "numpy"):
+        for rule, make in {make(3)._recipe.rule: make for make in reversed(VARIANTS)}.items():
+            yield f"{rule}-{backend}", make(3, backend=backend)
+        yield (
+            f"combiner-{backend}",
+            hr.Combiner(hr.BOA(3, prior={"a": 1, "b": 2, "c": 3}, seed=1, backend=backend)),
+        )
+
+
+def play(model, rows):
+    if isinstance(model, hr.Combiner):
+        return model.run(rows, rows.mean(axis=1), delay=2).predictions
+    result = model.run(rows, record=["actions", "regret"])
+    return np.concatenate([*result.history.values(), result.final_weights, result.curve.loss])
+
+
+@pytest.mark.parametrize("version", range(1, _storage.FORMAT + 1))
+@pytest.mark.parametrize("name", dict(examples()))
+def test_state_of_every_format_version_carries_on(version, name):
+    fresh = dict(examples())[name]
+    play(fresh, LOSSES[:20])
+    loaded = hr.load(SAVED / f"format-{version}/{name}.hedgerow")
+    assert (repr(loaded), loaded.labels) == (repr(fresh), fresh.labels)
+    assert_close(play(loaded, LOSSES[20:]), play(fresh, LOSSES[20:]))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    learner = hr.Hedge(2, seed=0)
+    learner.update([0, 1])
+    learner.save(tmp_path / "learner")
+    return tmp_path / "learner"
+
+
+def test_every_truncation_and_flipped_bit_is_refused(saved):
+    content = saved.read_bytes()
+    flipped = [
+        content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :] for at in range(len(content))
+    ]
+    for damaged in [
+        *flipped,
+        *(content[:length] for length in range(len(content))),
+        content + b"\0",
+        pickle.dumps(0),
+    ]:
+        saved.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            hr.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"format": 1', b'"format": 9', "newer hedgerow"),
+        (b'"n_experts": 2', b'"n_experts": 1000000000000', "does not hold 1000000000000 experts"),
+        (b'{"floats": 2}', b'{"floats": 1000000000000}', "cannot load"),
+        (b'"kind": "Hedge"', b'"kind": "os.system"', "damaged"),
+        (b'"gap_sum"', b'"gap"', "gap_sum"),
+    ],
+)
+def test_a_false_header_is_refused_despite_a_good_checksum(saved, old, new, message):
+    content = saved.read_bytes()
+    length = int.from_bytes(content[8:16], "little") + len(new) - len(old)
+    body = content[:8] + length.to_bytes(8, "little") + content[16:-32].replace(old, new, 1)
+    saved.write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(ValueError, match=message):
+        hr.load(saved)
+
+
+def test_saving_keeps_a_link_and_the_permissions(saved):
+    saved.chmod(0o640)
+    (link := saved.with_name("link")).symlink_to(saved)
+    (learner := hr.MLpol(5)).save(link)
+    assert state(hr.load(saved)) == state(learner)
+    assert saved.stat().st_mode & 0o777 == 0o640
+    assert sorted(os.listdir(saved.parent)) == ["learner", "link"]
+    with pytest.raises(FileNotFoundError, match="missing/learner"):
+        learner.save(saved.parent / "missing/learner")
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format-{_storage.FORMAT}"
+    folder.mkdir(parents=True)
+    for name, model in examples():
+        play(model, LOSSES[:20])
+        model.save(folder / f"{name}.hedgerow")
