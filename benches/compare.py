@@ -11,10 +11,11 @@ import sys
 import time
 from functools import partial
 
-import hedgerow as hr
 import jax
 import numpy as np
 import peers
+
+import hedgerow as hr
 
 ALPHA = 1e-3
 TUNED, STEEP = 0.01, 2.0  # a rate for a long horizon, and one that needs the full exp

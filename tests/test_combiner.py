@@ -210,7 +210,7 @@ def test_defaults_give_the_same_weights_in_any_units(make, loss):
 
 
 def test_threads_change_no_bit():
-    forecasts, outcomes = data(20, 20_000, missing=0.01)
+    forecasts, outcomes = data(20, 30_000, missing=0.01)
     assert (
         len(
             {
@@ -232,6 +232,13 @@ def test_bad_arguments_are_named():
             hr.Combiner(**keywords)
     with pytest.raises(ValueError, match=r"round 0: .*scale=1"):
         hr.Combiner(hr.Hedge(2, horizon=9)).run([[0, 50]], [0])
+    tuned = hr.Combiner(hr.Hedge(2, horizon=9))
+    tuned.run([[0, 0.1]] * 3, [0] * 3, delay=2)
+    before = state(tuned)
+    for row, message in ((np.array([0, 50.0]), "scale=1"), (np.zeros(3), "3"), ([], "forecasts has 0")):
+        with pytest.raises(ValueError, match=message):
+            tuned.update(row, 0)
+    assert state(tuned) == before
     combiner = hr.Combiner()
     with pytest.raises(ValueError, match="2 rounds, but outcomes has 1"):
         combiner.run([[1], [2]], [1])
@@ -253,7 +260,7 @@ def test_frames_keep_their_labels_and_nulls_are_sleepers(library):
     assert isinstance(result.predictions, library.Series)
     assert list(result.history["weights"].columns) == list(combiner.learner.labels) == names
     assert_close(result.history["weights"].to_numpy(), expected.history["weights"][30:])
-    assert set(names) < set(result.summary())
+    assert set(names) < set(pickle.loads(pickle.dumps(result)).summary())
 
 
 def test_an_index_must_line_up_and_comes_back():

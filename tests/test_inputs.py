@@ -33,7 +33,7 @@ def named(array):
 ARRAY_FORMS = {
     **{
         dtype: lambda a, dtype=dtype: a.astype(dtype)
-        for dtype in "? i1 u1 i2 u4 i8 u8 f2 f4 g >f8 >f4 >i2 O".split()
+        for dtype in ["?", "i1", "u1", "i2", "u4", "i8", "u8", "f2", "f4", "g", ">f8", ">f4", ">i2", "O"]
     },
     "list": lambda a: a.tolist(),
     "tuple of rows": tuple,
@@ -103,7 +103,7 @@ def test_every_form_gives_the_clean_result_everywhere(form, n):
 @pytest.mark.parametrize(
     "name", ["?", "i2", "f4", "fortran", "fortran u1", "strided", "part of a wider array", "list"]
 )
-@pytest.mark.parametrize(("rounds", "n"), [(9000, 10), (70, 1500), (37, 9001)])
+@pytest.mark.parametrize(("rounds", "n"), [(9000, 10), (70, 1500), (37, 9001), (5, 140_001)])
 def test_forms_that_span_many_blocks_and_tiles(name, rounds, n):
     clean = np.round(random_losses(rounds, n))
     for make in (lambda: hr.Hedge(n, eta=0.02), lambda: hr.FixedShare(n, eta=0.02, alpha=0.01)):
@@ -145,6 +145,8 @@ def test_a_bad_loss_is_named_and_undoes_the_call(make, backend, bad, n):
     if not make.is_bandit:
         with pytest.raises(ValueError, match=f"round 5, expert {n - 2}: the payoff is"):
             learner.update(payoffs=-losses[40])
+    with pytest.raises(ValueError, match=f"round 40, expert {n - 2}"):
+        learner.run([losses[5:20], losses[20:]])
     assert state(learner) == before
     with pytest.raises(ValueError, match=f"round 40, expert {n - 2}"):
         learner.run(iter([losses[5:20], losses[20], losses[21:]]))

@@ -39,7 +39,7 @@ def endless(n, dtype=float):
 
 @pytest.mark.parametrize(
     ("n", "dtype", "backend"),
-    [(2, float, "rust"), (2, int, "rust"), (20_000, float, "rust"), (2, float, "numpy")],
+    [(2, float, "rust"), (2, int, "rust"), (30_000, float, "rust"), (2, float, "numpy")],
 )
 def test_ctrl_c_keeps_the_rounds_finished(ctrl_c, n, dtype, backend):
     learner = hr.Hedge(n, eta=1e-9, backend=backend)
@@ -68,10 +68,11 @@ def test_ctrl_c_stops_every_long_call(ctrl_c, call):
 
 def test_threads_work_after_a_fork():
     code = """
-        losses = np.random.default_rng(0).random((40, 20_000))
+        losses = np.random.default_rng(0).random((40, 30_000))
         def total():
             study = hr.simulate(hr.Hedge(2), hr.environments.Switching(2), 100, 4, seed=0)
-            return hr.FixedShare(20_000, eta=0.1).run(losses, threads=2).total_loss + study.regret["Hedge"].sum()
+            result = hr.FixedShare(30_000, eta=0.1).run(losses, threads=2)
+            return result.total_loss + study.regret["Hedge"].sum()
         expected = total()
         if (child := os.fork()) == 0:
             os._exit(int(total() != expected))
@@ -93,8 +94,8 @@ def test_the_thread_count_follows_the_argument_and_then_the_environment(variable
         os.environ.pop("HEDGEROW_NUM_THREADS", None)
         os.environ.update({variables})
         before = len(os.listdir("/proc/self/task"))
-        hr.Hedge(20_000).run(np.zeros((4, 20_000)), threads={argument})
-        print(max(len(os.listdir("/proc/self/task")) - before, 1) == min({threads}, len(os.sched_getaffinity(0))))
+        hr.Hedge(50_000).run(np.zeros((4, 50_000)), threads={argument})
+        print(1 + len(os.listdir("/proc/self/task")) - before == min({threads}, len(os.sched_getaffinity(0))))
     """
     assert python(code) == "True"
 
@@ -105,7 +106,7 @@ def test_a_bad_thread_variable_is_named(monkeypatch):
         hr.Hedge(2).run([[0, 0]])
 
 
-@pytest.mark.parametrize(("backend", "rounds"), [("rust", 20_000), ("numpy", 100)])
+@pytest.mark.parametrize(("backend", "rounds"), [("rust", 30_000), ("numpy", 100)])
 def test_a_learner_shared_by_two_threads_loses_no_round(backend, rounds):
     learner, losses, outcomes = hr.Hedge(50, eta=0.01, backend=backend), np.ones((rounds, 50)), []
 
@@ -195,7 +196,7 @@ def test_a_failed_save_leaves_the_earlier_file_whole(tmp_path, handler, returns)
 def test_the_import_and_a_run_load_nothing_heavy():
     code = """
         hr.Hedge(2).run([[0, 1]])
-        print([name for name in sys.modules if name in ("scipy", "matplotlib", "pandas", "narwhals", "tqdm", "dask")])
+        print(sorted({"scipy", "matplotlib", "pandas", "narwhals", "tqdm", "dask"} & set(sys.modules)))
     """
     assert python(code) == "[]"
 

@@ -87,6 +87,7 @@ def test_a_false_header_is_refused_despite_a_good_checksum(saved, old, new, mess
         hr.load(saved)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="uses POSIX links and permissions")
 def test_saving_keeps_a_link_and_the_permissions(saved):
     saved.chmod(0o640)
     (link := saved.with_name("link")).symlink_to(saved)

@@ -58,7 +58,7 @@ def test_the_reference_simulates_the_same(environment):
         assert_close(list(ours.curves(tracking).values()), list(theirs.curves(tracking).values()), atol=1e-9)
 
 
-@pytest.mark.parametrize(("n", "replications"), [(3, 7), (9000, 1)])
+@pytest.mark.parametrize(("n", "replications"), [(3, 7), (30_000, 1)])
 def test_threads_executors_and_company_change_no_bit(n, replications):
     study = partial(hr.simulate, environment=Switching(n, 2), rounds=100, replications=replications, seed=1)
     expected = bits(study(all_learners(n), threads=1))
@@ -187,7 +187,7 @@ def failing(rng, rounds):
         (
             lambda rng, rounds: rng.random((rounds - 1, 3)),
             ValueError,
-            "replication 0: .* 10 rounds and gave 9",
+            "replication 0: .* 10 rounds, the environment gave 9",
         ),
         (lambda rng, rounds: iter(lambda: [0, 0, 0], None), ValueError, "replication 0: .* gave more"),
         (lambda rng, rounds: rng.random((rounds, 4)), ValueError, "replication 0, .*3 experts"),

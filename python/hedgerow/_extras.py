@@ -11,5 +11,6 @@ def needs(extra: str, package: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ImportError(
-            f'this needs {package}: run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of hedgerow'
+            f"this needs {package}: run `pip install {package}`, "
+            f'or `pip install ".[{extra}]"` in a clone of hedgerow'
         ) from error

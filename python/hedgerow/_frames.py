@@ -1,6 +1,5 @@
 """Data frames and labels, through narwhals, which is imported only when a frame turns up."""
 
-import numbers
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -39,7 +38,7 @@ def series_values(series: Any, name: str) -> NDArray[Any]:
 
     wrapped = nw.from_native(series, series_only=True)
     _check_type(wrapped.dtype, name)
-    return (wrapped if wrapped.dtype == nw.Object else wrapped.cast(nw.Float64)).to_numpy()
+    return np.asarray((wrapped if wrapped.dtype == nw.Object else wrapped.cast(nw.Float64)).to_numpy())
 
 
 def series_labels(data: Any, known: Labels | None) -> list[Any] | None:
@@ -52,7 +51,7 @@ def series_labels(data: Any, known: Labels | None) -> list[Any] | None:
 
 def match(names: Sequence[Any], known: Labels | None, name: str) -> tuple[Labels, list[int] | None]:
     """The labels to go by, and where each is among `names`; None if they are in that order."""
-    labels = tuple(int(label) if isinstance(label, numbers.Integral) else str(label) for label in names)
+    labels = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in names)
     positions = {label: position for position, label in enumerate(labels)}
     if len(positions) < len(labels):
         raise ValueError(f"{name} has the label {Counter(labels).most_common(1)[0][0]!r} more than once")
@@ -83,8 +82,8 @@ class Frame:
             _check_type(dtype, f"column {column!r} of {name}")
 
     def values(self, start: int, stop: int, as_vector: Callable[[Any, str], NDArray[Any]]) -> NDArray[Any]:
-        part = self._frame[start:stop]
-        values = part.to_numpy()
+        part = self._frame if stop - start == self.shape[0] else self._frame[start:stop]
+        values: NDArray[Any] = part.to_numpy()
         if values.dtype.kind == "O":
             # Mixed and nullable types come out as objects, so go column by column.
             columns = [

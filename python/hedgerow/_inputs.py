@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -19,9 +19,8 @@ Block: TypeAlias = NDArray[Any]
 _READABLE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 # Anything else is converted this many values at a time: 512 kB, which stays in cache.
 _CONVERTED = 1 << 16
-# Slicing a frame costs about as much as converting this many values of each column.
-_FRAME_ROWS = 1 << 12
-_FRAME_VALUES = 1 << 22
+# Slicing a frame is slow, above all a wide one, so its blocks are larger: 16 MB if they are copies.
+_FRAME_VALUES = 1 << 21
 
 
 def allocate(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
@@ -63,10 +62,6 @@ def _is_readable(array: NDArray[Any]) -> bool:
     return array.dtype in _READABLE and array.flags.aligned and min(array.strides) >= 0
 
 
-def _readable(array: NDArray[Any]) -> Block:
-    return array if _is_readable(array) else np.array(array, np.float64)
-
-
 def as_number(data: Any, name: str) -> float:
     array = _real_array(data, name)
     if array.size != 1:
@@ -81,7 +76,7 @@ def as_vector(data: Any, name: str) -> Floats:
     array = _real_array(data, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a vector, not an array of shape {array.shape}")
-    return np.require(array, np.float64, "CA")
+    return np.require(array, np.float64, ["C", "A"])
 
 
 def as_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Labels | None]:
@@ -93,6 +88,7 @@ def as_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Labels |
         if matrix.rounds != 1:
             raise ValueError(f"{name} must be one round, not {matrix.rounds}; use run() for many")
         return as_vector(matrix.rows(0, 1)[0], name), matrix.labels
+    keys: list[Any] | None
     if isinstance(data, Mapping):
         keys, values = list(data), as_vector(list(data.values()), name)
     else:
@@ -107,12 +103,33 @@ def as_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Labels |
 class Matrix:
     """A (rounds, width) matrix that hands out readable blocks of rows."""
 
+    #: An array, a list of rows, a frame, or anything else that can be sliced by rows.
+    source: Any
+    name: str
     rounds: int
     width: int
-    rows: Callable[[int, int], Block]
     block_rows: int
     labels: Labels | None = None
-    frame: _frames.Frame | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rounds, self.width
+
+    @property
+    def frame(self) -> _frames.Frame | None:
+        return self.source if isinstance(self.source, _frames.Frame) else None
+
+    def rows(self, start: int, stop: int) -> Block:
+        part = self.frame.values(start, stop, as_vector) if self.frame else self.source[start:stop]
+        for index, row in enumerate(part if isinstance(part, list | tuple) else (), start):
+            if not hasattr(row, "__len__") or len(row) != self.width:
+                raise ValueError(
+                    f"round {index} of {self.name} does not have {self.width} values like round 0"
+                )
+        array = _real_array(part, self.name)
+        if array.ndim != 2:
+            raise ValueError(f"{self.name} must be a matrix, but its entries are not single numbers")
+        return array if _is_readable(array) else np.array(array, np.float64)
 
     def spans(self, block_rows: int | None = None) -> Iterator[tuple[int, int]]:
         step = min(self.block_rows, block_rows or self.rounds)
@@ -121,11 +138,11 @@ class Matrix:
     def blocks(self) -> Iterator[Block]:
         return (self.rows(start, stop) for start, stop in self.spans())
 
-    def check_width(self, name: str, n_experts: int) -> None:
+    def check_width(self, n_experts: int) -> None:
         if self.width != n_experts:
             hint = "; it looks transposed" if self.rounds == n_experts else ""
             raise ValueError(
-                f"{name} has shape ({self.rounds}, {self.width}), but needs one row for each round "
+                f"{self.name} has shape {self.shape}, but needs one row for each round "
                 f"and one column for each of {n_experts} experts{hint}"
             )
 
@@ -133,7 +150,7 @@ class Matrix:
 def row_matrix(data: Any, name: str, known: Labels | None) -> Matrix:
     """One round, as a matrix."""
     row, labels = as_row(data, name, known)
-    return Matrix(1, len(row), lambda start, stop: row[None], 1, labels)
+    return Matrix(row[None], name, 1, len(row), 1, labels)
 
 
 def small_block_rows(width: int) -> int:
@@ -144,25 +161,13 @@ def _list_matrix(data: Sequence[Any], name: str) -> Matrix:
     first = _real_array(data[0], name)
     if first.ndim != 1:
         raise ValueError(f"{name} must be a matrix with one row for each round; use update() for one round")
-
-    def rows(start: int, stop: int) -> Block:
-        for index, row in enumerate(data[start:stop], start):
-            if not hasattr(row, "__len__") or len(row) != len(first):
-                raise ValueError(f"round {index} of {name} does not have {len(first)} values like round 0")
-        return _readable(_real_array(data[start:stop], name))
-
-    return Matrix(len(data), len(first), rows, small_block_rows(len(first)))
+    return Matrix(data, name, len(data), len(first), small_block_rows(len(first)))
 
 
 def _frame_matrix(data: Any, name: str, known: Labels | None) -> Matrix:
     frame = _frames.Frame(data, name, known)
     rounds, width = frame.shape
-
-    def rows(start: int, stop: int) -> Block:
-        return _readable(_real_array(frame.values(start, stop, as_vector), name))
-
-    block_rows = max(small_block_rows(width), min(_FRAME_ROWS, _FRAME_VALUES // max(width, 1)))
-    return Matrix(rounds, width, rows, block_rows, frame.labels, frame)
+    return Matrix(frame, name, rounds, width, max(1, _FRAME_VALUES // max(width, 1)), frame.labels)
 
 
 def _array_matrix(data: Any, name: str) -> Matrix:
@@ -177,9 +182,7 @@ def _array_matrix(data: Any, name: str) -> Matrix:
     rounds, width = data.shape
     in_place = isinstance(data, np.ndarray) and _is_readable(data)
     block_rows = rounds if in_place else small_block_rows(width)
-    return Matrix(
-        rounds, width, lambda start, stop: _readable(_real_array(data[start:stop], name)), block_rows
-    )
+    return Matrix(data, name, rounds, width, block_rows)
 
 
 def as_matrix(data: Any, name: str, known: Labels | None = None) -> Matrix:

@@ -131,7 +131,7 @@ class Learner(Saveable):
         """The expert to follow in the coming round. It stays the same until `update`."""
         return self._engine.act()
 
-    def update(self, losses: Any = None, *, payoffs: Any = None) -> float:
+    def update(self, losses: Any = None, payoffs: Any = None) -> float:
         """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
         if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
             return paid
@@ -154,8 +154,8 @@ class Learner(Saveable):
         """Plays many rounds, carrying on from the present state.
 
         Args:
-            losses: A (rounds, experts) array, list, memory map or data frame, or an iterable of
-                rows or blocks. Bad input undoes the whole call, or for an iterable its bad item.
+            losses: A (rounds, experts) array, list, memory map or data frame, or an iterator of
+                rows or blocks. Bad input undoes the whole call, or for an iterator its bad item.
             payoffs: The same, negated, in place of `losses`.
             record: What to keep for each round in `Result.history`: any of "loss", "regret",
                 "actions" and "weights".
@@ -165,8 +165,14 @@ class Learner(Saveable):
         data, name = _inputs.losses_or_payoffs(losses, payoffs)
         names, threads = _checks.choices("record", record, _RECORDS), _checks.threads(threads)
         if _inputs.is_stream(data):
-            with Progress(progress, None) as bar:
-                history = self._run_stream(data, name, names, threads, bar)
+            # A list of blocks can be given again, so like an array it is played whole or not at all.
+            before = (self._engine.copy(), self._labels) if isinstance(data, list | tuple) else None
+            try:
+                with Progress(progress, None) as bar:
+                    history = self._run_stream(data, name, names, threads, bar)
+            except Exception:
+                self._engine, self._labels = before or (self._engine, self._labels)
+                raise
         else:
             matrix = _inputs.as_matrix(data, name, self._labels)
             with Progress(progress, matrix.rounds) as bar:
@@ -178,7 +184,7 @@ class Learner(Saveable):
     def _run_matrix(
         self, matrix: Matrix, name: str, records: list[str], threads: int | None, bar: Progress
     ) -> dict[str, NDArray[Any]]:
-        matrix.check_width(name, self.n_experts)
+        matrix.check_width(self.n_experts)
         history = {
             record: _inputs.allocate(
                 (matrix.rounds, matrix.width) if record == "weights" else (matrix.rounds,),
@@ -199,17 +205,17 @@ class Learner(Saveable):
         self, items: Iterable[Any], name: str, records: list[str], threads: int | None, bar: Progress
     ) -> dict[str, NDArray[Any]]:
         """Learns each item before asking for the next, so a generator may react to the learner."""
-        parts, before = [], self.rounds
+        parts, before, plain_rows = [], self.rounds, not records and threads is None
         for item in items:
-            if _inputs.is_block(item):
-                if len(item) == 0:
-                    continue
-                matrix = _inputs.as_matrix(item, name, self._labels)
-            elif not records and self._engine.update(item, name == "payoffs") is not None:
+            if plain_rows and self._engine.update(item, name == "payoffs") is not None:
                 bar(1)
                 continue
-            else:
+            if not _inputs.is_block(item):
                 matrix = _inputs.row_matrix(item, name, self._labels)
+            elif len(item):
+                matrix = _inputs.as_matrix(item, name, self._labels)
+            else:
+                continue
             history = self._run_matrix(matrix, name, records, threads, bar)
             if records:
                 parts.append(history)

@@ -75,8 +75,9 @@ def _encode(record: Record) -> Iterator[bytes | memoryview]:
         return {"floats": len(array)}
 
     header = json.dumps(record, default=set_aside).encode()
+    parts: list[bytes | memoryview] = [_MAGIC, len(header).to_bytes(_LENGTH_BYTES, "little"), header]
     digest = hashlib.sha256()
-    for part in (_MAGIC, len(header).to_bytes(_LENGTH_BYTES, "little"), header, *(a.data for a in arrays)):
+    for part in [*parts, *(array.data for array in arrays)]:
         digest.update(part)
         yield part
     yield digest.digest()

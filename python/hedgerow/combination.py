@@ -60,7 +60,7 @@ class Combination:
         return list(self.labels or (f"expert {expert}" for expert in range(self._learner.n_experts)))
 
     def _losses(self) -> Iterator[tuple[int, Floats]]:
-        """Blocks of the losses of the combination, the plain mean and each expert; NaN where there is none."""
+        """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
         predictions = np.asarray(self.predictions)
         for start, forecasts, outcomes in self._data.scored(self._loss):
             with np.errstate(invalid="ignore"):

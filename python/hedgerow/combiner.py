@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from hedgerow import _checks, _core, _inputs, _storage
 from hedgerow._forecast_loss import ForecastLoss
 from hedgerow._forecasts import Forecasts
@@ -67,12 +65,9 @@ class Combiner(Saveable):
         kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
         return learner._with(None), kind(learner._engine, *self._loss, self._gradient)
 
-    def _parts_for(self, data: Forecasts) -> tuple[Learner, _Engine]:
-        if self._parts is None:
-            # MLpol's seed only moves `act`, which a combiner never calls.
-            return self._assemble(MLpol(data.matrix.width, seed=0))
-        data.matrix.check_width("forecasts", self._parts[0].n_experts)
-        return self._parts
+    def _parts_for(self, n_experts: int) -> tuple[Learner, _Engine]:
+        # MLpol's seed only moves `act`, which a combiner never calls.
+        return self._parts or self._assemble(MLpol(n_experts, seed=0))
 
     @property
     def learner(self) -> Learner | None:
@@ -99,18 +94,28 @@ class Combiner(Saveable):
 
     def predict(self, forecasts: Any, awake: Any = None) -> float:
         """The combination of one round's forecasts, or NaN if everyone is asleep. It learns nothing."""
-        data = Forecasts.one(forecasts, np.nan, awake, self._labels)
-        row, _, confidences = next(data.blocks())
-        parts = self._parts_for(data)
-        prediction = parts[1].predict(row, confidences)
-        self._parts, self._labels = parts, data.matrix.labels
-        return prediction
+        return self._step(forecasts, None, awake)
 
     def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
         """Learns one round, and returns the prediction that was made for it."""
-        predictions = np.empty(1)
-        self._play(Forecasts.one(forecasts, outcome, awake, self._labels), 0, predictions, None, 1, None)
-        return float(predictions[0])
+        known = outcome if isinstance(outcome, float) else _inputs.as_number(outcome, "outcome")
+        return self._step(forecasts, known, awake)
+
+    def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> float:
+        if self._parts and (prediction := self._parts[1].step(forecasts, outcome, awake)) is not None:
+            return prediction
+        row, labels = _inputs.as_row(forecasts, "forecasts", self._labels)
+        confidences = None if awake is None else _inputs.as_row(awake, "awake", labels)[0]
+        parts = self._parts_for(len(row))
+        for name, values in (("forecasts", row), ("awake", confidences)):
+            if values is not None and len(values) != parts[0].n_experts:
+                raise ValueError(
+                    f"{name} has {len(values)} values, but there are {parts[0].n_experts} experts"
+                )
+        prediction = parts[1].step(row, outcome, confidences)
+        assert prediction is not None
+        self._parts, self._labels = parts, labels
+        return prediction
 
     def run(
         self,
@@ -137,36 +142,23 @@ class Combiner(Saveable):
         """
         delay, threads = _checks.count("delay", delay), _checks.threads(threads)
         recording = bool(_checks.choices("record", record, ["weights"]))
-        data = Forecasts.many(forecasts, outcomes, awake, self._labels)
-        rounds, width = data.matrix.rounds, data.matrix.width
-        predictions, weights = (
-            _inputs.allocate((rounds,)),
-            _inputs.allocate((rounds, width)) if recording else None,
-        )
-        with Progress(progress, rounds) as bar:
-            score = self._play(
-                data, delay, predictions, None if weights is None else weights.reshape(-1), threads, bar
-            )
+        data = Forecasts(forecasts, outcomes, awake, self._labels)
+        rounds, width, before = data.matrix.rounds, data.matrix.width, self.rounds
+        template, engine = self._parts_for(width)
+        data.matrix.check_width(template.n_experts)
+        predictions = _inputs.allocate((rounds,))
+        weights = _inputs.allocate((rounds, width)) if recording else None
+        try:
+            with Progress(progress, rounds) as bar:
+                flat = None if weights is None else weights.reshape(-1)
+                score = engine.run(data.blocks(), delay, predictions, flat, threads, bar)
+        finally:
+            # Bad input leaves a new combiner unsized, while an interruption keeps the rounds it played.
+            if engine.rounds() > before:
+                self._parts, self._labels = (template, engine), data.matrix.labels or self._labels
         learner = self.learner
         assert learner is not None
         return Combination(data, self._loss, learner, predictions, weights, *score)
-
-    def _play(
-        self,
-        data: Forecasts,
-        delay: int,
-        predictions: Floats,
-        weights: Floats | None,
-        threads: int | None,
-        bar: Progress | None,
-    ) -> tuple[float, int]:
-        parts, before = self._parts_for(data), self.rounds
-        try:
-            return parts[1].run(data.blocks(), delay, predictions, weights, threads, bar)
-        finally:
-            # Bad input leaves a new combiner unsized, while an interruption keeps the rounds it played.
-            if parts[1].rounds() > before:
-                self._parts, self._labels = parts, data.matrix.labels or self._labels
 
     def _record(self) -> Record:
         learner = self.learner

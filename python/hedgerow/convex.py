@@ -1,6 +1,7 @@
 """The best fixed mix of forecasts, in hindsight."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,12 +32,12 @@ def best_convex(
     >>> best_convex([[0, 4], [2, 6]], [1, 3]).weights.round(6)
     array([0.75, 0.25])
     """
-    data, scoring = Forecasts.many(forecasts, outcomes), ForecastLoss.checked(loss, quantile)
+    data, scoring = Forecasts(forecasts, outcomes), ForecastLoss.checked(loss, quantile)
     for start, block, known in data.scored(scoring):
         missing = np.isnan(block)
         for row, expert in np.argwhere(missing & ~(missing.all(axis=1) | np.isnan(known))[:, None]):
             raise ValueError(
-                f"round {start + row}, expert {expert}: the forecast is missing, and a fixed mix needs them all"
+                f"round {start + row}, expert {expert}: the forecast is missing; a fixed mix needs them all"
             )
     best, rounds = fit_complete_rounds(data, scoring)
     if not rounds:
@@ -72,11 +73,11 @@ def _least_squares(blocks: Iterator[tuple[Floats, Floats]], width: int) -> Float
     for errors, _ in blocks:
         stack.append(errors)
         if sum(map(len, stack)) >= 4 * width:
-            stack = [_interruptibly(lambda: np.linalg.qr(np.vstack(stack), mode="r"))]  # noqa: B023
+            stack = [np.asarray(_interruptibly(partial(np.linalg.qr, np.vstack(stack), mode="r")))]
     factor = np.vstack(stack)
     sizes = np.abs(factor).max(axis=0)
     if not sizes.all():
-        return (sizes == 0).astype(np.float64)
+        return np.asarray(sizes == 0, np.float64)
     # Columns are brought to one size, so that neither the units nor one wild expert matter.
     system = np.vstack([factor / sizes, sizes.min() / sizes])
     target = np.append(np.zeros(len(factor)), 1.0)

@@ -1,4 +1,4 @@
-"""Generated losses for `simulate`. Each depends only on the seed, the replication, the round and the expert."""
+"""Generated losses for `simulate`. Each depends only on its seed, replication, round and expert."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -45,7 +45,7 @@ def hedge_weights(cumulative_losses: Any, eta: float, out: Floats | None = None)
 
 
 def fixed_share_update(weights: Floats, losses: Any, eta: float, alpha: float) -> float:
-    """One round of Fixed Share with a uniform prior. Updates `weights` in place, and returns the expected loss.
+    """One round of Fixed Share with a uniform prior, in place. Returns the expected loss.
 
     It refuses an `alpha` below 1e-140 N, at which linear weights would underflow. `FixedShare` takes any.
 

@@ -160,7 +160,7 @@ class _Plan:
         if played != self.rounds:
             gave = played if played < self.rounds else "more"
             raise ValueError(
-                f"replication {replication}: the environment was asked for {self.rounds} rounds and gave {gave}"
+                f"replication {replication}: asked for {self.rounds} rounds, the environment gave {gave}"
             )
         for learner, measures in zip(learners.values(), out, strict=True):
             curve = Result(learner, {}).curve

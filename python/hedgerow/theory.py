@@ -45,7 +45,7 @@ def fixed_share_bound(
     alpha: float | None = None,
     scale: float = 1.0,
 ) -> float:
-    """Fixed Share's regret to any sequence with at most `switches` switches is at most C / eta + eta T scale^2 / 8.
+    """C / eta + eta T scale^2 / 8, which bounds Fixed Share's regret to any sequence with so many switches.
 
     A rate that is left out is the tuned one. With the tuned `alpha`, C is the textbook
     (m + 1) ln N + (T - 1) H(m / (T - 1)); with a given one, it is the exact cost of such a sequence.
@@ -64,7 +64,7 @@ def fixed_share_bound(
 
 
 def ftpl_payoff_bound(n_experts: int, best_payoff: float, epsilon: float, scale: float = 1.0) -> float:
-    """FTPL's expected payoff is at least (1 - epsilon) OPT - (scale / epsilon) ln N, on payoffs in [0, scale].
+    """On payoffs in [0, scale], FTPL expects at least (1 - epsilon) OPT - (scale / epsilon) ln N.
 
     >>> round(ftpl_payoff_bound(10, 1000, 0.05), 2)
     903.95

@@ -1,13 +1,13 @@
 """The reference's combiner."""
 
 from collections.abc import Callable, Iterable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hedgerow._forecast_loss import ForecastLoss, check_forecasts
 from hedgerow._inputs import Block, Floats
-from hedgerow._reference.engine import ReferenceEngine, changing, undone_on_error
+from hedgerow._reference.engine import ReferenceEngine, changing, is_plain, undone_on_error
 from hedgerow._reference.recurrence import log, mean, softmax
 
 
@@ -42,7 +42,7 @@ class ReferenceCombiner:
         weights[awake] = softmax(log(softmax(scores)) + log(confidences[awake]))
         return mean(weights[awake], forecasts[awake]), weights
 
-    def step(
+    def play(
         self, forecasts: Floats, outcome: float, confidences: Floats, delay: int
     ) -> tuple[float, Floats]:
         prediction, weights = self.mix(forecasts, outcome, confidences)
@@ -61,10 +61,14 @@ class ReferenceCombiner:
         self.t += 1
         return prediction, weights
 
-    def predict(self, forecasts: Block, awake: Block | None) -> float:
-        confidences = np.ones(forecasts.shape[1]) if awake is None else awake[0].astype(float)
-        with np.errstate(over="ignore", under="ignore"):
-            return self.mix(forecasts[0].astype(float), np.nan, confidences)[0]
+    def step(self, forecasts: Any, outcome: float | None, awake: Any, /) -> float | None:
+        confidences = np.ones(self.engine.rule.n) if awake is None else awake
+        if not all(is_plain(row) and len(row) == self.engine.rule.n for row in (forecasts, confidences)):
+            return None
+        with changing(self) as draft:
+            if outcome is None:
+                return self.mix(forecasts, np.nan, confidences)[0]
+            return float(draft.play(forecasts, outcome, confidences, 0)[0])
 
     def run(
         self,
@@ -89,7 +93,7 @@ class ReferenceCombiner:
         with undone_on_error(self):
             for index, (forecasts, outcome, confidences) in enumerate(rows):
                 with changing(self) as draft:
-                    predictions[index], used = draft.step(
+                    predictions[index], used = draft.play(
                         forecasts.astype(float), outcome, confidences.astype(float), delay
                     )
                 if weights is not None:

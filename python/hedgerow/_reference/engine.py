@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,10 @@ def undone_on_error(state: Any) -> Iterator[None]:
         except Exception:
             vars(state).update(vars(before))
             raise
+
+
+def is_plain(row: object) -> TypeGuard[Floats]:
+    return type(row) is np.ndarray and row.dtype == np.float64 and row.ndim == 1
 
 
 def draw(weights: Floats, seed: int, t: int) -> int:
@@ -107,8 +111,8 @@ class ReferenceEngine:
             )
         if "widest_spread" in self.numbers and np.ptp(losses) > self.numbers["widest_spread"] * _SLACK:
             raise ValueError(
-                f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} apart, "
-                f"but the rate is tuned for scale={self.numbers['widest_spread']}; pass a larger scale"
+                f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} "
+                f"apart, but the rate is tuned for scale={self.numbers['widest_spread']}; pass a larger scale"
             )
 
     def book(self, paid: float, losses: Floats) -> None:
@@ -120,7 +124,7 @@ class ReferenceEngine:
             self.stride, self.points = 2 * self.stride, self.points.reshape(-1, 2)[1::2].ravel()
 
     def update(self, row: object, payoffs: bool, /) -> float | None:
-        if type(row) is not np.ndarray or row.dtype != np.float64 or row.ndim != 1:
+        if not is_plain(row):
             return None
         if len(row) != self.rule.n:
             raise ValueError(

@@ -1,9 +1,9 @@
 """The core's random numbers, bit for bit. See rust/core/src/random.rs."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow._inputs import Floats
 
@@ -14,7 +14,7 @@ class Purpose(IntEnum):
     PRIORITY = 2
 
 
-def _words(start: int, key: int, first: int, count: int) -> NDArray[np.uint64]:
+def _words(start: int, key: int, first: int, count: int) -> Any:
     """SplitMix64, with a key mixed in halfway."""
     z = (np.arange(count, dtype=np.uint64) + np.uint64(first % 2**64)) * 0x9E3779B97F4A7C15 + np.uint64(start)
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9 ^ np.uint64(key)
@@ -25,4 +25,4 @@ def _words(start: int, key: int, first: int, count: int) -> NDArray[np.uint64]:
 def uniforms(seed: int, purpose: Purpose, first: int, count: int) -> Floats:
     """Numbers strictly between 0 and 1, from position `first` of one of the seed's streams."""
     start, key = _words(seed, 0, 2 * purpose + 1, 2)
-    return ((_words(start, key, first, count) >> 12) + 0.5) / 2**52
+    return np.asarray(((_words(start, key, first, count) >> 12) + 0.5) / 2**52)

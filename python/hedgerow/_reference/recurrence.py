@@ -52,7 +52,7 @@ class Recurrence(ABC):
 
 def log(values: Floats | float) -> Floats:
     with np.errstate(divide="ignore"):
-        return np.log(np.asarray(values))
+        return np.asarray(np.log(values))
 
 
 def softmax(scores: Floats) -> Floats:
@@ -77,7 +77,7 @@ def excess(losses: Floats, live: NDArray[np.bool_]) -> Floats:
 
 
 def mixability_gap(log_weights: Floats, losses: Floats, eta: float) -> float:
-    """The expected loss minus the mix loss, -(1 / eta) ln E exp(-eta loss), which tends to the lowest loss."""
+    """The expected loss minus the mix loss, -(1 / eta) ln E exp(-eta loss)."""
     losses = excess(losses, log_weights > -np.inf)
     mix_loss = (
         0.0 if eta == np.inf else (log_sum_exp(log_weights) - log_sum_exp(log_weights - eta * losses)) / eta

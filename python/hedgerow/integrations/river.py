@@ -15,7 +15,8 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
     """Trains several river regressors, and predicts their mix. The other arguments are `Combiner`'s.
 
     >>> from river import dummy, stats
-    >>> model = CombinerRegressor([dummy.StatisticRegressor(stats.Mean()), dummy.StatisticRegressor(stats.Max())])
+    >>> mean, last = dummy.StatisticRegressor(stats.Mean()), dummy.StatisticRegressor(stats.EWMean(1))
+    >>> model = CombinerRegressor([mean, last])
     >>> for y in range(10):
     ...     model.learn_one({}, y)
     >>> round(model.predict_one({}), 1)

@@ -47,9 +47,9 @@ class Bandit(Learner):
 
         `payoff`, which like other learners' may be spelt `payoffs`, is the negated loss.
         """
-        if type(loss) is float and payoff is payoffs is None:
+        if isinstance(loss, float) and payoff is payoffs is None:
             self._engine.observe(loss, False)
-            return loss
+            return float(loss)
         data, name = _inputs.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
         value = _inputs.as_number(data, "a bandit's loss")
         self._engine.observe(value if name == "losses" else -value, name == "payoffs")
@@ -77,7 +77,8 @@ class Exp3(Bandit):
     Args:
         n_experts: The number of arms.
         eta: The learning rate.
-        horizon: The number of rounds to tune `eta` for, as sqrt(2 ln N / (N T)) / scale. One of the two is needed.
+        horizon: The number of rounds to tune `eta` for, as sqrt(2 ln N / (N T)) / scale.
+            One of the two is needed.
         scale: Losses must lie between 0 and this.
 
     >>> learner = Exp3(2, horizon=1000, seed=0)

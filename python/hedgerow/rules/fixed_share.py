@@ -25,7 +25,8 @@ class FixedShare(ExponentialWeights):
 
     Args:
         n_experts: The number of experts.
-        eta: The learning rate, used as it is on any losses. A loss of +inf then rules an expert out for a round.
+        eta: The learning rate, used as it is on any losses. A loss of +inf then rules an expert
+            out for a round.
         alpha: The share, from 0 (Hedge) to 1 (always the prior).
         horizon: The number of rounds to tune the rates for.
         switches: How often the best expert is expected to change.

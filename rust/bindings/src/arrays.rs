@@ -30,6 +30,10 @@ pub fn plain<'a>(object: &'a Bound<PyAny>) -> Option<&'a [f64]> {
     locate(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
 }
 
+pub fn one_row<'a>(object: &'a Bound<PyAny>) -> Option<Matrix<'a>> {
+    plain(object).filter(|row| !row.is_empty()).map(|row| Matrix::from_rows(row, row.len()))
+}
+
 pub fn vector<'a>(object: &'a Bound<PyAny>) -> PyResult<&'a [f64]> {
     plain(object).ok_or_else(|| PyTypeError::new_err("expected a contiguous float64 vector"))
 }
@@ -95,7 +99,7 @@ pub fn matrix<'a>(object: &'a Bound<PyAny>, payoffs: bool) -> PyResult<Matrix<'a
         let length = (rounds - 1) * row_stride + (width - 1) * column_stride + 1;
         // SAFETY: this runs from the array's first element to its last, within one allocation.
         let values = wrap(unsafe { std::slice::from_raw_parts(array.data(), length) });
-        Some(Matrix { values, rounds, width, row_stride, column_stride, payoffs: false })
+        Some(Matrix { values, rounds, width, row_stride, column_stride, payoffs: false, known: None })
     }
     let found = typed(object, Values::F64)
         .or_else(|| typed(object, Values::F32))

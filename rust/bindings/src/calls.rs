@@ -43,7 +43,8 @@ impl LongCall {
         Self { progress, last_poll: Instant::now(), unreported: 0, interrupted: false }
     }
 
-    fn report(&mut self, py: Python) -> PyResult<()> {
+    /// Looks for signals, and passes on the rounds done since the last report.
+    pub fn report(&mut self, py: Python) -> PyResult<()> {
         self.last_poll = Instant::now();
         let rounds = std::mem::take(&mut self.unreported);
         let outcome = py.check_signals().and_then(|()| match &self.progress {
@@ -75,13 +76,14 @@ impl LongCall {
     }
 
     /// Applies `change`, and undoes it after an error. An interruption keeps the rounds finished.
-    pub fn atomically<T: Clone>(
+    pub fn atomically<T>(
         mut self,
         py: Python,
         state: &mut T,
+        snapshot: fn(&mut T) -> T,
         change: impl FnOnce(&mut Self, &mut T) -> PyResult<()>,
     ) -> PyResult<()> {
-        let before = state.clone();
+        let before = snapshot(state);
         change(&mut self, state).inspect_err(|error| {
             if !self.interrupted && error.is_instance_of::<PyException>(py) {
                 *state = before;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use hedgerow_core::{History, Learner, THREADED_UPDATE, thread_count};
+use hedgerow_core::{History, Learner, thread_count};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{self, Floats, Recipe, optional_output, take};
-use crate::calls::{LongCall, lock, raise};
+use crate::calls::{LONG_WORK, LongCall, lock, raise};
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Engine(pub Mutex<Learner>);
@@ -35,7 +35,7 @@ impl Engine {
     }
 
     fn copy(&self) -> PyResult<Self> {
-        Ok(Self(Mutex::new(lock(&self.0)?.clone())))
+        Ok(Self(Mutex::new(lock(&self.0)?.snapshot())))
     }
 
     fn rounds(&self) -> PyResult<u64> {
@@ -83,7 +83,7 @@ impl Engine {
         let Some(losses) = arrays::plain(row) else { return Ok(None) };
         let learner = &mut *lock(&self.0)?;
         let mut update = || learner.update(losses, payoffs);
-        let paid = if losses.len() >= THREADED_UPDATE { row.py().detach(update) } else { update() };
+        let paid = if losses.len() >= LONG_WORK { row.py().detach(update) } else { update() };
         paid.map(Some).map_err(raise)
     }
 
@@ -107,7 +107,7 @@ impl Engine {
             ["loss", "regret", "actions", "weights"].map(|name| history.remove(name));
         let (mut loss, mut regret) = (optional_output(&mut loss)?, optional_output(&mut regret)?);
         let (mut actions, mut weights) = (optional_output(&mut actions)?, optional_output(&mut weights)?);
-        LongCall::new(progress).atomically(py, &mut *lock(&self.0)?, |call, learner| {
+        LongCall::new(progress).atomically(py, &mut *lock(&self.0)?, Learner::snapshot, |call, learner| {
             learner.expect(rounds);
             for block in blocks.try_iter()? {
                 let block = block?;

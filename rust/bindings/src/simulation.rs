@@ -81,8 +81,9 @@ impl Generator {
         let simulation = Simulation { entrants: &entrants, environment: &self.0, rounds, seed };
         let (py, threads) = (out.py(), thread_count(threads).map_err(raise)?);
         let out = arrays::output(&mut out)?;
-        LongCall::new(progress)
-            .run(py, LONG_WORK, |poll| simulation.run(replications.0..replications.1, out, threads, poll))
+        let mut call = LongCall::new(progress);
+        call.run(py, LONG_WORK, |poll| simulation.run(replications.0..replications.1, out, threads, poll))?;
+        call.report(py)
     }
 }
 

@@ -11,10 +11,10 @@ use crate::extent::Extent;
 use crate::ledger::LEDGER;
 use crate::matrix::{Block, Matrix};
 use crate::memory::Buffer;
-use crate::pool::Tiling;
 use crate::rule::{BRISK, CAREFUL, GENTLE, Pace, Report, Rule};
 use crate::simd::{Column, Shape, Team, View, in_memory, with_team};
 use crate::table::{Columns, Table};
+use crate::threads::Tiling;
 
 /// The widest tile that plays alone. Its columns stay in the first-level cache.
 pub(crate) const SOLO_TILE: usize = 1024;
@@ -88,7 +88,7 @@ fn stretches<R: Rule, S: Shape>(
 ) -> R {
     for (index, outcomes) in outcomes.chunks_mut(R::STRETCH).enumerate() {
         let (row, pace) = (index * R::STRETCH, rule.begin(team, extent, outcomes.len()));
-        if const { R::FASTEST as u8 <= GENTLE } && pace == Pace::Gentle {
+        if const { R::FASTEST as u8 == GENTLE } && pace == Pace::Gentle {
             rounds::<R, S, GENTLE>(&mut rule, team, row, round, outcomes);
         } else if const { R::FASTEST as u8 <= BRISK } && pace == Pace::Brisk {
             rounds::<R, S, BRISK>(&mut rule, team, row, round, outcomes);
@@ -146,7 +146,9 @@ fn play_tile<R: Rule>(
     experts: Range<usize>,
     (work, converted): &mut (Buffer, Buffer),
 ) -> Played<R::Report> {
-    let (matrix, block_rows) = (span.matrix, span.matrix.block_rows(experts.len()));
+    // Equal blocks, so that each can prefetch all of the next.
+    let (matrix, block_rows) =
+        (span.matrix, span.rows.len().div_ceil(span.rows.len().div_ceil(R::TILE_ROWS)));
     let (mut reports, mut extent) = (vec![Unmerged::default(); span.rows.len()], Extent::EMPTY);
     for (index, reports) in reports.chunks_mut(block_rows).enumerate() {
         let (start, round) = (span.rows.start + index * block_rows, span.round + (index * block_rows) as u64);

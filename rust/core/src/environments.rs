@@ -3,10 +3,11 @@
 use std::f64::consts::PI;
 
 use crate::error::Result;
+use crate::extent::Extent;
 use crate::random::{Purpose, Stream};
 use crate::simd::math::sin;
 use crate::simd::{Lanes, WIDEST, ln, vectorized};
-use crate::{memory, pool};
+use crate::{memory, threads};
 
 /// Values that one thread generates at a time.
 const PIECE: usize = 1 << 13;
@@ -70,6 +71,11 @@ impl Environment {
         }
     }
 
+    /// Bounds on every loss, if there are any.
+    pub(crate) fn extent(&self) -> Option<Extent> {
+        (!matches!(self, Self::Gaussian { .. })).then_some(Extent { low: 0.0, high: 1.0 })
+    }
+
     /// One replication of `rounds` rounds.
     pub fn realize(&self, rounds: u64, seed: u64, replication: u64) -> Result<Realization<'_>> {
         let seed = Stream::new(seed, Purpose::EnvironmentSeeds).word(replication);
@@ -126,7 +132,7 @@ impl Realization<'_> {
         let first = round.wrapping_mul(width as u64);
         if threads > 1 {
             let mut pieces: Vec<_> = out.chunks_mut(PIECE).collect();
-            pool::for_each(&mut pieces, threads, &|index, piece| {
+            threads::for_each(&mut pieces, threads, &|index, piece| {
                 self.fill_flat(first + (index * PIECE) as u64, piece)
             });
         } else {

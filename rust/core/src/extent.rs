@@ -1,8 +1,8 @@
 //! The lowest and highest of some losses. One scan both vets a block and picks its arithmetic.
 
-use crate::pool::{self, Tiling};
 use crate::simd::team::SWEEP_TILE;
-use crate::simd::{Lanes, Rows, rarely, vectorized};
+use crate::simd::{Lanes, Rows, prefetch, rarely, vectorized};
+use crate::threads::{self, Tiling};
 
 /// A NaN among the losses makes the extent [`Extent::UNKNOWN`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +14,11 @@ pub struct Extent {
 impl Extent {
     pub(crate) const EMPTY: Self = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
     pub(crate) const UNKNOWN: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
+    #[inline(always)]
+    pub(crate) fn between(a: f64, b: f64) -> Self {
+        Self { low: a, high: a }.merge(Self { low: b, high: b })
+    }
 
     #[inline(always)]
     pub(crate) fn merge(self, other: Self) -> Self {
@@ -55,14 +60,23 @@ impl Extent {
     /// Wide rows are scanned by the threads that will sweep them, which leaves them in the right cache.
     #[inline]
     pub(crate) fn of_rows(rows: Rows, threads: usize) -> Self {
-        if threads == 1 || rows.width <= SWEEP_TILE {
+        let threads = threads::for_one_pass(threads, rows.width);
+        if threads == 1 {
             return vectorized!(|V| Scan::<V>::rows(rows));
         }
         let tile = |experts: std::ops::Range<usize>| {
             Self::of_rows(Rows { values: &rows.values[experts.start..], width: experts.len(), ..rows }, 1)
         };
-        pool::reduce(Tiling::new(rows.width, SWEEP_TILE), threads, &tile, Self::merge)
+        threads::reduce(Tiling::new(rows.width, SWEEP_TILE), threads, &tile, Self::merge)
     }
+}
+
+/// How many values ahead a pass that waits for memory should prefetch: about 8 kB of what it reads.
+/// A sweep has asked for them once already, but the CPU drops requests that come too fast.
+#[inline(always)]
+pub(crate) fn lookahead<T>(width: usize, stride: usize) -> usize {
+    let values = 8192 / size_of::<T>();
+    if stride <= width || width > values { values } else { values.div_ceil(width) * stride }
 }
 
 /// A running extent, lane by lane.
@@ -81,19 +95,22 @@ impl<V: Lanes> Scan<V> {
     }
 
     #[inline(always)]
-    fn add(&mut self, a: V, b: V) {
+    pub fn add(&mut self, a: V, b: V) {
         *self =
             Self { low: self.low.min(a.min(b)), high: self.high.max(a.max(b)), probe: self.probe + (a + b) };
     }
 
+    /// Takes in some values, while asking for those that lie `ahead` of them.
     #[inline(always)]
-    pub fn include(&mut self, values: &[f64]) {
+    pub fn include(&mut self, values: &[f64], ahead: usize) {
         let (length, lanes) = (values.len(), V::LEN);
         if length < lanes {
             let padded = V::load_some(values).or_else(V::first_lanes(length), values[0]);
             return self.add(padded, padded);
         }
         for pair in values.chunks_exact(2 * lanes) {
+            prefetch(pair.as_ptr().wrapping_add(ahead));
+            prefetch(pair.as_ptr().wrapping_add(ahead + lanes));
             self.add(V::load(&pair[..lanes]), V::load(&pair[lanes..]));
         }
         // The last two vectors overlap what came before, which changes no extreme.
@@ -115,10 +132,10 @@ impl<V: Lanes> Scan<V> {
     fn rows(rows: Rows) -> Extent {
         let mut scan = Self::new();
         if rows.stride == rows.width {
-            scan.include(&rows.values[..rows.count * rows.width]);
+            scan.include(&rows.values[..rows.count * rows.width], lookahead::<f64>(rows.width, rows.stride));
         } else {
             for row in 0..rows.count {
-                scan.include(rows.row(row));
+                scan.include(rows.row(row), lookahead::<f64>(rows.width, rows.stride));
             }
         }
         scan.finish()

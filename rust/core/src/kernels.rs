@@ -6,6 +6,7 @@ use crate::limits::Limits;
 use crate::rule::{BRISK, CAREFUL, GENTLE, Pace};
 use crate::simd::Column::{StateA, Work};
 use crate::simd::{Best, Lanes, Min, Rows, Shape, Sum, Team, View, exp, in_memory, sweep, with_team};
+use crate::threads::for_one_round;
 
 /// Linear weights are accurate while the floor alpha / N is at least this.
 pub const LOWEST_FLOOR: f64 = 1e-140;
@@ -41,8 +42,8 @@ fn check_each(name: &str, values: &[f64], is_good: impl Fn(f64) -> bool) -> Resu
 
 /// The extent of losses that are of a workable size or +inf, and not all +inf.
 #[inline]
-fn check_losses(name: &str, losses: &[f64]) -> Result<Extent> {
-    let extent = Extent::of(losses);
+fn check_losses(name: &str, losses: &[f64], threads: usize) -> Result<Extent> {
+    let extent = Extent::of_rows(Rows::one(losses), threads);
     if extent.magnitude() > Limits::FINITE.largest {
         check_each(name, losses, |loss| loss.abs() <= Limits::FINITE.largest || loss == f64::INFINITY)?;
         if extent.low == f64::INFINITY {
@@ -56,10 +57,11 @@ fn check_losses(name: &str, losses: &[f64]) -> Result<Extent> {
 pub fn hedge_weights(cumulative_losses: &[f64], eta: f64, out: &mut [f64]) -> Result<()> {
     check_lengths(["cumulative_losses", "out"], [cumulative_losses.len(), out.len()])?;
     check_eta(eta)?;
-    let low = check_losses("cumulative_losses", cumulative_losses)?.low;
+    let threads = for_one_round(out.len())?;
+    let low = check_losses("cumulative_losses", cumulative_losses, threads)?.low;
     let mut view = View::new(out.len());
     view.write(Work, out);
-    with_team!(view, Rows::one(cumulative_losses), 1, |team| {
+    with_team!(view, Rows::one(cumulative_losses), threads, |team| {
         let mass = sweep!(team, |at| {
             let weight = exp((at.input() - low) * -eta);
             at.set(Work, weight);
@@ -83,7 +85,9 @@ pub fn fixed_share_update(weights: &mut [f64], losses: &[f64], eta: f64, alpha: 
             "alpha={alpha:?} is too small for linear weights; use FixedShare or hedge_weights"
         ));
     }
-    let (extent, held) = (check_losses("losses", losses)?, Extent::of(weights));
+    let threads = for_one_round(weights.len())?;
+    let (extent, held) =
+        (check_losses("losses", losses, threads)?, Extent::of_rows(Rows::one(weights), threads));
     if held.low < 0.0 || held.high > 1.0 + 1e-6 {
         check_each("weights, which must be probabilities,", weights, |weight| (0.0..=1.0).contains(&weight))?;
     } else if held.high < LOWEST_FLOOR {
@@ -91,7 +95,7 @@ pub fn fixed_share_update(weights: &mut [f64], losses: &[f64], eta: f64, alpha: 
     }
     let mut view = View::new(weights.len());
     view.write(StateA, weights);
-    in_memory!(view, Rows::one(losses), |team| {
+    with_team!(view, Rows::one(losses), threads, |team| {
         let (paid, mass) = match Pace::for_rate(eta, extent) {
             Pace::Gentle => reweigh::<_, GENTLE>(team, eta, extent.middle()),
             Pace::Brisk => reweigh::<_, BRISK>(team, eta, extent.middle()),

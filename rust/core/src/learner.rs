@@ -10,18 +10,15 @@ use crate::matrix::{Block, MOST_ROWS, Matrix};
 use crate::memory::{self, Buffer};
 use crate::random::{Purpose, Stream};
 use crate::rule::Settings;
-use crate::simd::team::SWEEP_TILE;
 use crate::simd::{Column, Rows};
 use crate::strategy::Strategy;
 use crate::table::Table;
-use crate::{pool, rules, sampling};
+use crate::{rules, sampling, threads};
 
 /// Columns that a learner and one snapshot of it may come to hold.
 const COLUMNS_NEEDED: usize = 8;
 /// Values in a span of tiles at most, so that Ctrl-C is seen in time.
 const SPAN: usize = 1 << 26;
-/// From this many experts, one round repays waking the threads.
-pub const THREADED_UPDATE: usize = 1 << 16;
 
 pub struct Learner {
     pub(crate) strategy: Box<dyn Strategy>,
@@ -52,17 +49,6 @@ pub(crate) struct Workspace {
     pub paid: Vec<f64>,
 }
 
-impl Clone for Learner {
-    fn clone(&self) -> Self {
-        Self {
-            strategy: self.strategy.duplicate(),
-            table: self.table.clone(),
-            books: self.books.clone(),
-            ..*self
-        }
-    }
-}
-
 impl Learner {
     pub fn new(rule: &str, settings: &Settings) -> Result<Self> {
         let width = settings.n_experts;
@@ -82,6 +68,16 @@ impl Learner {
         let (paid, curve) = (Accumulator::default(), Curve::new(width));
         let books = Books { rounds: 0, paid, seen: Extent::EMPTY, blind: false, curve, action: None };
         Ok(Self { strategy, table, limits, books, actions: Stream::new(settings.seed, Purpose::Actions) })
+    }
+
+    /// A copy that shares memory with this learner until either plays on.
+    pub fn snapshot(&mut self) -> Self {
+        Self {
+            strategy: self.strategy.duplicate(),
+            table: self.table.snapshot(),
+            books: self.books.clone(),
+            ..*self
+        }
     }
 
     pub fn n_experts(&self) -> usize {
@@ -153,10 +149,7 @@ impl Learner {
         } else {
             row
         };
-        if row.len() < THREADED_UPDATE {
-            return self.update_on(losses, payoffs, 1);
-        }
-        pool::install(pool::thread_count(None)?, |threads| self.update_on(losses, payoffs, threads))
+        self.update_on(losses, payoffs, threads::for_one_round(row.len())?)
     }
 
     #[inline]
@@ -164,7 +157,7 @@ impl Learner {
         let (block, round, mut paid) = (Block::scan(Rows::one(losses), threads), self.books.rounds, [0.0]);
         self.limits.check(&block, round, payoffs)?;
         // Only infinite losses can fail once they have been checked, by leaving no expert.
-        let before = (block.extent.high == f64::INFINITY).then(|| Box::new(self.clone()));
+        let before = (block.extent.high == f64::INFINITY).then(|| Box::new(self.snapshot()));
         self.strategy.play_block(&mut self.table, &block, round, threads, &mut paid)?;
         let booked = self.book(&paid, block.extent, threads);
         if let (Err(_), Some(before)) = (&booked, before) {
@@ -193,12 +186,6 @@ impl Learner {
         let problem =
             format_args!("expected one value for each of {} experts, not {width}", self.n_experts());
         Err(Error::in_round(self.books.rounds, problem))
-    }
-
-    /// How many threads rounds of this width can use.
-    pub(crate) fn useful_threads(&self, threads: usize) -> usize {
-        let widest_alone = if self.strategy.plays_in_tiles() { SOLO_TILE } else { SWEEP_TILE };
-        if self.n_experts() > widest_alone { threads } else { 1 }
     }
 
     /// How many rounds may be played before [`Learner::book`] must be called.

@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::extent::{Extent, Scan};
+use crate::extent::{Extent, Scan, lookahead};
 use crate::memory::Buffer;
-use crate::pool;
-use crate::simd::team::SWEEP_TILE;
-use crate::simd::{Lanes, Rows, prefetch, vectorized};
+use crate::simd::{Lanes, Rows, WIDEST, prefetch, vectorized};
+use crate::threads;
 
 /// Values in a block: 128 kB, which stays in the second-level cache between its scan and its sweeps.
 const BLOCK: usize = 1 << 14;
+/// A wider row would not stay in cache if it were fetched while the row before it is played.
+const CACHED_ROW: usize = 1 << 18;
+/// How far ahead to prefetch when reading by columns.
+const COLUMNS_AHEAD: usize = 16;
 /// Rows in a block at most, which bounds the rounding that builds up inside one.
 pub(crate) const MOST_ROWS: usize = 1024;
-/// Values converted before they are scanned, while they are still in the first-level cache.
-const CONVERTED: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
@@ -33,6 +34,8 @@ pub struct Matrix<'a> {
     pub column_stride: usize,
     /// The values are payoffs, and are negated as they are read.
     pub payoffs: bool,
+    /// Bounds on the losses, if whoever made them knows any. They save the scan.
+    pub known: Option<Extent>,
 }
 
 /// Some rows of losses as float64, with their extent.
@@ -59,13 +62,18 @@ impl<'a> Matrix<'a> {
             row_stride: width,
             column_stride: 1,
             payoffs: false,
+            known: None,
         }
     }
 
     /// How many rows of `width` experts make a block.
     pub(crate) fn block_rows(&self, width: usize) -> usize {
-        // Read by columns, a block should use up each cache line that it fetches, if 4 MB allows.
-        let least = if self.column_stride > self.row_stride { ((1 << 19) / width).clamp(1, 32) } else { 1 };
+        // Read by columns, a block should use up each cache line that it fetches, if 8 MB allows.
+        let least = if self.column_stride > self.row_stride {
+            1 << ((1 << 20) / width).clamp(1, 32).ilog2()
+        } else {
+            1
+        };
         (BLOCK / width).clamp(least, MOST_ROWS)
     }
 
@@ -92,7 +100,11 @@ impl<'a> Matrix<'a> {
         scratch: &'b mut Buffer,
         threads: usize,
     ) -> Result<Block<'b>> {
-        let ahead = rows.len() * self.row_stride;
+        let ahead = if self.width < CACHED_ROW {
+            rows.len() * self.row_stride
+        } else {
+            lookahead::<f64>(self.width, self.width)
+        };
         self.part(rows, 0..self.width, ahead, scratch, threads)
     }
 
@@ -109,93 +121,125 @@ impl<'a> Matrix<'a> {
         let start = rows.start * self.row_stride + experts.start * self.column_stride;
         if let (Values::F64(values), 1, false) = (self.values, self.column_stride, self.payoffs) {
             let rows = Rows { values: &values[start..], count, width, stride: self.row_stride, ahead };
-            return Ok(Block::scan(rows, threads));
+            return Ok(self
+                .known
+                .map_or_else(|| Block::scan(rows, threads), |extent| Block { rows, extent }));
         }
         let values = scratch.at_least(count * width)?;
         let out = &mut values[..count * width];
-        let extent = if threads > 1 && width > SWEEP_TILE {
-            self.convert_in_pieces(start, width, out, threads)
+        let threads = threads::for_one_pass(threads, width);
+        let extent = if threads > 1 && count == 1 {
+            self.convert_in_pieces(start, out, threads)
         } else {
-            self.convert(start, width, ahead, out)
+            self.convert(start, width, out)
         };
         Ok(Block { rows: Rows { values, count, width, stride: width, ahead: 0 }, extent })
     }
 
-    /// Gives each thread some of the rows, or a stretch of the only one.
-    fn convert_in_pieces(&self, start: usize, width: usize, out: &mut [f64], threads: usize) -> Extent {
-        let count = out.len() / width;
-        let length = if count == 1 { width.div_ceil(threads) } else { count.div_ceil(threads) * width };
+    /// Gives each thread a stretch of one row.
+    fn convert_in_pieces(&self, start: usize, out: &mut [f64], threads: usize) -> Extent {
+        let length = out.len().div_ceil(threads);
         let mut pieces: Vec<_> = out.chunks_mut(length).map(|piece| (piece, Extent::EMPTY)).collect();
-        pool::for_each(&mut pieces, threads, &|index, (piece, extent)| {
-            let (row, expert) = (index * length / width, index * length % width);
-            let start = start + row * self.row_stride + expert * self.column_stride;
-            *extent = self.convert(start, width.min(piece.len()), count * self.row_stride, piece);
+        threads::for_each(&mut pieces, threads, &|index, (piece, extent)| {
+            *extent = self.convert(start + index * length * self.column_stride, piece.len(), piece);
         });
         pieces.iter().fold(Extent::EMPTY, |all, (_, extent)| all.merge(*extent))
     }
 
-    fn convert(&self, start: usize, width: usize, ahead: usize, out: &mut [f64]) -> Extent {
+    fn convert(&self, start: usize, width: usize, out: &mut [f64]) -> Extent {
         match self.values {
-            Values::F64(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, ahead, out)),
-            Values::F32(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, ahead, out)),
-            Values::U8(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, ahead, out)),
+            Values::F64(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, out)),
+            Values::F32(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, out)),
+            Values::U8(values) => vectorized!(|V| self.widen::<V, _>(&values[start..], width, out)),
         }
     }
 
     #[inline(always)]
-    fn widen<V: Lanes, T: Copy + Into<f64>>(
-        &self,
-        values: &[T],
-        width: usize,
-        ahead: usize,
-        out: &mut [f64],
-    ) -> Extent {
+    fn widen<V: Lanes, T: Copy + Into<f64>>(&self, values: &[T], width: usize, out: &mut [f64]) -> Extent {
+        const PAIR: usize = 2 * WIDEST;
         let (sign, mut scan) = (self.sign(), Scan::<V>::new());
-        if self.column_stride != 1 {
-            self.gather(values, width, out);
-            scan.include(out);
+        let run = if self.row_stride == width { out.len() } else { width };
+        if self.column_stride != 1 || run < PAIR {
+            self.gather::<V, T>(values, width, out);
+            scan.include(out, 0);
             return scan.finish();
         }
-        let run = if self.row_stride == width { out.len() } else { width };
+        let ahead = lookahead::<T>(width, self.row_stride);
         for (row, out) in out.chunks_mut(run).enumerate() {
             let source = &values[row * self.row_stride..][..run];
-            for (out, source) in out.chunks_mut(CONVERTED).zip(source.chunks(CONVERTED)) {
-                for line in (0..source.len()).step_by(64 / size_of::<T>()) {
-                    prefetch(source.as_ptr().wrapping_add(ahead.wrapping_add(line)));
+            for start in overlapping(run, PAIR) {
+                let (source, out) = (&source[start..][..PAIR], &mut out[start..][..PAIR]);
+                for line in (0..PAIR).step_by(64 / size_of::<T>()) {
+                    prefetch(source.as_ptr().wrapping_add(ahead + line));
                 }
-                for (out, &value) in out.iter_mut().zip(source) {
-                    *out = sign * value.into();
-                }
-                scan.include(out);
+                let first = load_widened::<V, T>(source) * sign;
+                let second = load_widened::<V, T>(&source[WIDEST..]) * sign;
+                first.store(&mut out[..WIDEST]);
+                second.store(&mut out[WIDEST..]);
+                scan.add(first, second);
             }
         }
         scan.finish()
     }
 
-    /// Reads eight columns at a time, so that each cache line on either side is used whole.
+    /// Reads any layout. Where columns are contiguous, it transposes them in squares of 8 by 8.
     #[inline(always)]
-    fn gather<T: Copy + Into<f64>>(&self, values: &[T], width: usize, out: &mut [f64]) {
-        const GROUP: usize = 8;
+    fn gather<V: Lanes, T: Copy + Into<f64>>(&self, values: &[T], width: usize, out: &mut [f64]) {
         let (sign, count) = (self.sign(), out.len() / width);
-        let length = (count - 1) * self.row_stride + 1;
-        let column = |expert: usize| &values[expert * self.column_stride..][..length];
-        for first in (0..width - width % GROUP).step_by(GROUP) {
-            for line in (0..length).step_by((64 / size_of::<T>()).max(self.row_stride)) {
-                for next in first + 2 * GROUP..first + 3 * GROUP {
-                    prefetch(values.as_ptr().wrapping_add(next * self.column_stride + line));
+        if self.row_stride != 1 || count < WIDEST || width < WIDEST {
+            // A few columns at a time, so that their cache lines last from row to row.
+            for first in (0..width).step_by(COLUMNS_AHEAD) {
+                for (row, out) in out.chunks_exact_mut(width).enumerate() {
+                    let source = &values[row * self.row_stride + first * self.column_stride..];
+                    for (step, out) in out[first..].iter_mut().take(COLUMNS_AHEAD).enumerate() {
+                        prefetch(
+                            source.as_ptr().wrapping_add((step + 2 * COLUMNS_AHEAD) * self.column_stride),
+                        );
+                        *out = sign * source[step * self.column_stride].into();
+                    }
                 }
             }
-            let columns: [&[T]; GROUP] = std::array::from_fn(|lane| column(first + lane));
-            for row in 0..count {
-                for (out, column) in out[row * width + first..][..GROUP].iter_mut().zip(columns) {
-                    *out = sign * column[row * self.row_stride].into();
-                }
-            }
+            return;
         }
-        for expert in width - width % GROUP..width {
-            for row in 0..count {
-                out[row * width + expert] = sign * column(expert)[row * self.row_stride].into();
+        for first in overlapping(width, WIDEST) {
+            for row in overlapping(count, WIDEST) {
+                let mut square = [V::splat(0.0); WIDEST];
+                for (vector, expert) in square.iter_mut().zip(first..) {
+                    let source = &values[expert * self.column_stride + row..];
+                    prefetch(source.as_ptr().wrapping_add(COLUMNS_AHEAD * self.column_stride));
+                    *vector = load_widened::<V, T>(source) * sign;
+                }
+                for (vector, row) in transpose(square).into_iter().zip(row..) {
+                    vector.store(&mut out[row * width + first..][..WIDEST]);
+                }
             }
         }
     }
+}
+
+/// The starts of pieces of `size` that cover `0..length`. The last overlaps the one before.
+#[inline(always)]
+fn overlapping(length: usize, size: usize) -> impl Iterator<Item = usize> {
+    (0..length.div_ceil(size)).map(move |piece| (piece * size).min(length - size))
+}
+
+#[inline(always)]
+fn load_widened<V: Lanes, T: Copy + Into<f64>>(values: &[T]) -> V {
+    let mut wide = [0.0; WIDEST];
+    for (wide, &value) in wide.iter_mut().zip(&values[..WIDEST]) {
+        *wide = value.into();
+    }
+    V::load(&wide)
+}
+
+/// Three perfect shuffles transpose a square of eight vectors.
+#[inline(always)]
+fn transpose<V: Lanes>(mut square: [V; WIDEST]) -> [V; WIDEST] {
+    for _ in 0..WIDEST.ilog2() {
+        let before = square;
+        for pair in 0..WIDEST / 2 {
+            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + WIDEST / 2]);
+        }
+    }
+    square
 }

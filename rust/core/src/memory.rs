@@ -10,6 +10,8 @@ use crate::simd::WIDEST;
 /// From this many values (2 MB) a buffer gets pages of its own, so that they can be huge ones:
 /// faulting in small pages costs as much as several rounds.
 const MAPPED: usize = 1 << 18;
+/// Values in a small page.
+const PAGE: usize = 512;
 
 pub(crate) fn zeros<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory(length as u128))
@@ -42,7 +44,9 @@ impl Buffer {
         let too_large = || Error::OutOfMemory(length as u128);
         let length = length.checked_next_multiple_of(WIDEST).ok_or_else(too_large)?;
         if length < MAPPED {
-            let values: Vec<f64> = zeros(length + WIDEST - 1)?;
+            let mut values: Vec<f64> = zeros(length + WIDEST - 1)?;
+            // A fresh page that is read before it is written faults twice, and interrupts every core.
+            values.iter_mut().step_by(PAGE).for_each(|value| *value = std::hint::black_box(0.0));
             let start = values.as_ptr().addr().wrapping_neg() / 8 % WIDEST;
             return Ok(Self::Heap { values, start, length });
         }

@@ -45,6 +45,8 @@ pub(crate) trait Rule: Copy + Send + Sync + 'static {
     const FASTEST: Pace = Pace::Careful;
     /// How many rounds one `begin` holds for.
     const STRETCH: usize = usize::MAX;
+    /// Rows in a block of a tile that plays alone: enough to repay `begin`, and 256 kB at most.
+    const TILE_ROWS: usize = 32;
     /// Whether the rule has weights that a combiner can use.
     const COMBINES: bool = true;
     /// The largest first loss that its arithmetic can take; see `Limits::largest`.

@@ -5,7 +5,6 @@ use std::ops::Range;
 use crate::error::Result;
 use crate::learner::{Learner, Workspace};
 use crate::matrix::Matrix;
-use crate::pool;
 
 /// Values between two polls: a few milliseconds on the fastest path, and under a second on the slowest.
 const SLICE: usize = 1 << 25;
@@ -40,15 +39,13 @@ impl Learner {
         self.books.curve.plan(self.books.rounds.saturating_add(rounds));
     }
 
-    /// Plays every row. After an error the state is unusable, so keep a clone: they are cheap.
+    /// Plays every row. After an error the state is unusable, so keep a snapshot.
     pub fn run(&mut self, matrix: &Matrix, history: &mut History, threads: usize, poll: Poll) -> Result<()> {
         self.check_width(matrix.width)?;
         self.expect(matrix.rounds as u64);
         let mut workspace = Workspace::default();
         for rows in pieces(0..matrix.rounds, slice_rows(matrix.width)) {
-            pool::install(self.useful_threads(threads), |threads| {
-                self.play(matrix, rows.clone(), history, threads, &mut workspace)
-            })?;
+            self.play(matrix, rows.clone(), history, threads, &mut workspace)?;
             poll(rows.len() as u64)?;
         }
         Ok(())

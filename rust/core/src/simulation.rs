@@ -9,13 +9,12 @@ use crate::curve::Curve;
 use crate::environments::{Environment, Realization};
 use crate::error::{Error, Result};
 use crate::learner::{Learner, Workspace};
-use crate::ledger::Accumulator;
 use crate::matrix::Matrix;
 use crate::memory::Buffer;
-use crate::pool;
 use crate::random::{Purpose, Stream};
 use crate::rule::Settings;
 use crate::run::{History, Poll};
+use crate::threads;
 
 /// Points on each replication's curve, at most. All replications' points are kept.
 const CURVE_CAPACITY: u64 = 128;
@@ -46,6 +45,14 @@ fn planned_curve(width: usize, rounds: u64) -> Curve {
 pub fn checkpoints(width: usize, rounds: u64) -> Vec<u64> {
     let stride = planned_curve(width, rounds).stride;
     (1..=rounds.div_ceil(stride)).map(|point| rounds.min(point * stride)).collect()
+}
+
+/// How many rounds to generate at a time.
+fn chunk_rows(width: usize, tiled: bool) -> usize {
+    // At these widths a rule that does not play in tiles goes row by row, so its bits cannot depend on `tiled`.
+    let wide_rows = if tiled || width <= CHUNK / 2 { (WIDE_CHUNK / width).clamp(1, WIDE_ROWS) } else { 1 };
+    // A power of two, like the checkpoints' stride, so that the two cut each other evenly.
+    1 << (CHUNK / width).max(wide_rows).ilog2()
 }
 
 pub struct Entrant<'a> {
@@ -96,10 +103,8 @@ impl Simulation<'_> {
                 let Some((replication, out)) = queue.lock().expect("no holder panics").next() else {
                     return Ok(());
                 };
-                pool::install(inner_threads, |threads| {
-                    self.replicate(replication, &checkpoints, out, &mut chunk, threads, &signals)
-                })
-                .map_err(|error| (replication, error))?;
+                self.replicate(replication, &checkpoints, out, &mut chunk, inner_threads, &signals)
+                    .map_err(|error| (replication, error))?;
             }
         };
         let (sender, receiver) = mpsc::channel();
@@ -161,39 +166,41 @@ impl Simulation<'_> {
             .iter()
             .map(|entrant| self.enter(entrant, replication))
             .collect::<Result<Vec<_>>>()?;
-        let chunk_rows = (CHUNK / width).max((WIDE_CHUNK / width).clamp(1, WIDE_ROWS));
-        let (mut round, mut planted) = (0, Accumulator::default());
-        for (point, &checkpoint) in checkpoints.iter().enumerate() {
-            while round < checkpoint {
-                if signals.stop.load(Relaxed) {
-                    return Err(Error::Interrupted);
-                }
-                let rows = (checkpoint - round).min(chunk_rows as u64);
-                let values = &mut chunk.at_least((chunk_rows + 1) * width)?[..];
-                planted.add(self.play_chunk(
-                    &realization,
-                    round..round + rows,
-                    values,
-                    &mut players,
-                    threads,
-                )?);
-                round += rows;
-                signals.rounds_done.fetch_add(rows, Relaxed);
+        let chunk_rows =
+            chunk_rows(width, players.iter().any(|player| player.learner.strategy.plays_in_tiles()));
+        // One row more, so that the last row's vectors can be read whole.
+        let values = chunk.at_least((chunk_rows + 1) * width)?;
+        // The planted path's loss from each checkpoint to the next.
+        let mut planted = vec![if realization.has_path() { 0.0 } else { f64::NAN }; checkpoints.len()];
+        for start in (0..self.rounds).step_by(chunk_rows) {
+            if signals.stop.load(Relaxed) {
+                return Err(Error::Interrupted);
             }
-            let planted = if realization.has_path() { planted.value() } else { f64::NAN };
-            for (player, out) in players.iter_mut().zip(out.chunks_mut(checkpoints.len() * MEASURES)) {
-                let learner = &mut player.learner;
-                let [paid, best] = match learner.curve().1.get(point) {
-                    Some(&point) => point,
-                    None => [learner.total_loss(), learner.best_loss()?],
-                };
-                out[point * MEASURES..][..MEASURES].copy_from_slice(&[paid, best, planted]);
+            let rounds = start..self.rounds.min(start + chunk_rows as u64);
+            self.play_chunk(&realization, rounds.clone(), values, &mut players, threads)?;
+            for (rounds, leader) in realization.segments(rounds.clone()) {
+                let stride = checkpoints[0];
+                for point in rounds.start / stride..rounds.end.div_ceil(stride) {
+                    let rows = rounds.start.max(point * stride) - start
+                        ..rounds.end.min((point + 1) * stride) - start;
+                    planted[point as usize] +=
+                        rows.map(|row| values[row as usize * width + leader]).sum::<f64>();
+                }
+            }
+            signals.rounds_done.fetch_add(rounds.end - start, Relaxed);
+        }
+        for (player, out) in players.iter_mut().zip(out.chunks_mut(checkpoints.len() * MEASURES)) {
+            let (last, mut path) = ([player.learner.total_loss(), player.learner.best_loss()?], 0.0);
+            let points = player.learner.curve().1.iter().chain([&last]);
+            for ((out, &[paid, best]), planted) in out.chunks_mut(MEASURES).zip(points).zip(&planted) {
+                path += planted;
+                out.copy_from_slice(&[paid, best, path]);
             }
         }
         Ok(())
     }
 
-    /// Generates some rounds once, plays them for every learner, and returns the planted path's loss.
+    /// Generates some rounds once, and plays them for every learner.
     fn play_chunk(
         &self,
         realization: &Realization,
@@ -201,29 +208,20 @@ impl Simulation<'_> {
         values: &mut [f64],
         players: &mut [Player],
         threads: usize,
-    ) -> Result<f64> {
+    ) -> Result<()> {
         let (width, rows) = (self.environment.width(), (rounds.end - rounds.start) as usize);
         let reactive = matches!(self.environment, Environment::Adversary { .. });
         if !reactive {
-            realization.fill(
-                rounds.start,
-                &mut values[..rows * width],
-                if rows * width > CHUNK { threads } else { 1 },
-            );
+            realization.fill(rounds.start, &mut values[..rows * width], threads);
         }
-        let matrix = Matrix { rounds: rows, ..Matrix::from_rows(values, width) };
-        pool::for_each(players, threads, &|_, player| {
+        let matrix =
+            Matrix { rounds: rows, known: self.environment.extent(), ..Matrix::from_rows(values, width) };
+        threads::for_each(players, threads, &|_, player| {
             let Player { learner, workspace, last_action, .. } = player;
             player.outcome = if reactive {
                 face_adversary(learner, last_action, rows)
             } else {
-                learner.play(
-                    &matrix,
-                    0..rows,
-                    &mut History::default(),
-                    learner.useful_threads(threads),
-                    workspace,
-                )
+                learner.play(&matrix, 0..rows, &mut History::default(), threads, workspace)
             };
         });
         for (player, entrant) in players.iter_mut().zip(self.entrants) {
@@ -232,11 +230,7 @@ impl Simulation<'_> {
                 other => other,
             })?;
         }
-        let path = realization.segments(rounds.clone());
-        let along = |(span, leader): (Range<u64>, usize)| {
-            span.map(|round| values[(round - rounds.start) as usize * width + leader]).sum::<f64>()
-        };
-        Ok(path.map(along).sum())
+        Ok(())
     }
 }
 

@@ -1,11 +1,11 @@
-//! A learner's columns. Clones share them until one side writes, which makes snapshots cheap.
+//! A learner's columns. A snapshot shares them until one side writes, so it costs next to nothing.
 
 use std::sync::Arc;
 
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::simd::view::COLUMNS;
-use crate::simd::{Column, View, WIDEST};
+use crate::simd::{Column, View};
 
 const ALL: [Column; COLUMNS] = {
     use Column::*;
@@ -37,19 +37,47 @@ impl Columns {
     }
 }
 
-/// A column that was never touched is all zeros, and takes no memory.
-pub(crate) struct Table {
-    slots: [Option<Arc<Buffer>>; COLUMNS],
-    width: usize,
-    /// Columns that mean nothing between calls. Clones leave them behind.
-    scratch: Columns,
+#[derive(Default)]
+enum Slot {
+    /// All zeros, in no memory.
+    #[default]
+    Blank,
+    Own(Buffer),
+    Shared(Arc<Buffer>),
 }
 
-impl Clone for Table {
-    fn clone(&self) -> Self {
-        let keep = |column| self.slots[column as usize].clone().filter(|_| !self.scratch.contains(column));
-        Self { slots: ALL.map(keep), ..*self }
+impl Slot {
+    #[inline]
+    fn own(&mut self, length: usize) -> Result<&mut [f64]> {
+        if !matches!(self, Self::Own(_)) {
+            *self = Self::Own(self.claim(length)?);
+        }
+        let Self::Own(buffer) = self else { unreachable!() };
+        Ok(buffer)
     }
+
+    #[cold]
+    fn claim(&mut self, length: usize) -> Result<Buffer> {
+        let Self::Shared(shared) = self else { return Buffer::new(length) };
+        match Arc::get_mut(shared) {
+            Some(unshared) => Ok(std::mem::take(unshared)),
+            None => Buffer::copy_of(&shared[..length]),
+        }
+    }
+
+    fn share(&mut self) -> Self {
+        if let Self::Own(buffer) = self {
+            *self = Self::Shared(Arc::new(std::mem::take(buffer)));
+        }
+        if let Self::Shared(shared) = self { Self::Shared(shared.clone()) } else { Self::Blank }
+    }
+}
+
+pub(crate) struct Table {
+    slots: [Slot; COLUMNS],
+    width: usize,
+    /// Columns that mean nothing between calls. Snapshots leave them behind.
+    scratch: Columns,
 }
 
 impl Table {
@@ -62,21 +90,16 @@ impl Table {
         self.width
     }
 
-    #[inline]
-    fn own(slot: &mut Option<Arc<Buffer>>, length: usize) -> Result<&mut [f64]> {
-        match slot {
-            None => *slot = Some(Arc::new(Buffer::new(length)?)),
-            Some(shared) if Arc::strong_count(shared) > 1 => {
-                *shared = Arc::new(Buffer::copy_of(&shared[..length.next_multiple_of(WIDEST)])?);
-            }
-            Some(_) => {}
-        }
-        Ok(slot.as_mut().and_then(Arc::get_mut).expect("the column has just been made ours"))
+    pub fn snapshot(&mut self) -> Self {
+        let share = |column| {
+            if self.scratch.contains(column) { Slot::Blank } else { self.slots[column as usize].share() }
+        };
+        Self { slots: ALL.map(share), ..*self }
     }
 
     /// A column for writing. Its `length` is the width, unless it holds a tree.
     pub fn write(&mut self, column: Column, length: usize) -> Result<&mut [f64]> {
-        Ok(&mut Self::own(&mut self.slots[column as usize], length)?[..length])
+        Ok(&mut self.slots[column as usize].own(length)?[..length])
     }
 
     /// Two different columns for writing, each with its length.
@@ -88,14 +111,14 @@ impl Table {
     ) -> Result<(&mut [f64], &mut [f64])> {
         let [a, b] =
             self.slots.get_disjoint_mut([first.0 as usize, second.0 as usize]).expect("the columns differ");
-        Ok((&mut Self::own(a, first.1)?[..first.1], &mut Self::own(b, second.1)?[..second.1]))
+        Ok((&mut a.own(first.1)?[..first.1], &mut b.own(second.1)?[..second.1]))
     }
 
     /// A column for reading, which unlike `write` never copies it.
     pub fn read(&mut self, column: Column, length: usize) -> Result<&[f64]> {
         match &mut self.slots[column as usize] {
-            Some(buffer) => Ok(&buffer[..length]),
-            blank => Ok(&Self::own(blank, length)?[..length]),
+            Slot::Shared(buffer) => Ok(&buffer[..length]),
+            other => Ok(&other.own(length)?[..length]),
         }
     }
 
@@ -104,10 +127,14 @@ impl Table {
     pub fn view(&mut self, reads: Columns, writes: Columns) -> Result<View<'_>> {
         let mut view = View::new(self.width);
         for (column, slot) in ALL.into_iter().zip(&mut self.slots) {
-            if writes.contains(column) || (reads.contains(column) && slot.is_none()) {
-                view.write(column, Self::own(slot, self.width)?);
-            } else if let Some(buffer) = slot {
-                view.read(column, buffer);
+            if writes.contains(column) || (reads.contains(column) && matches!(slot, Slot::Blank)) {
+                view.write(column, slot.own(self.width)?);
+                continue;
+            }
+            match slot {
+                Slot::Own(buffer) => view.read(column, buffer),
+                Slot::Shared(buffer) => view.read(column, buffer),
+                Slot::Blank => {}
             }
         }
         Ok(view)

@@ -7,7 +7,7 @@ use super::tree::{self, Tree};
 use super::{Bandit, TREE, decay};
 use crate::error::Result;
 use crate::rule::{Scalars, Settings};
-use crate::simd::rarely;
+use crate::simd::{Lanes, rarely};
 use crate::table::Table;
 
 const SHRUNK: f64 = 1e-30;
@@ -30,15 +30,15 @@ impl Bandit for Exp3 {
 
     #[inline(always)]
     fn gain_and_floor(&self) -> (f64, f64) {
-        (1.0, -0.0)
+        (1.0, 0.0)
     }
 
     #[inline(always)]
-    fn learn(&mut self, tree: &mut Tree<&mut [f64]>, estimates: &mut [f64], arm: usize, loss: f64) {
+    fn learn<V: Lanes>(&mut self, tree: &mut Tree<&mut [f64]>, estimates: &mut [f64], arm: usize, loss: f64) {
         let weight = tree.leaves()[arm];
-        let estimate = loss * (tree.sum() / weight);
-        estimates[arm] = (estimates[arm] + estimate).min(f64::MAX);
-        tree.set(arm, weight * decay(self.eta * estimate));
+        let odds = tree.sum() / weight;
+        estimates[arm] = (estimates[arm] + loss * odds).min(f64::MAX);
+        tree.set(arm, weight * decay::<V>(-self.eta * loss * odds));
         if tree.sum() < SHRUNK {
             rarely();
             let least = estimates.iter().copied().fold(f64::INFINITY, f64::min);

@@ -9,7 +9,7 @@ use super::tree::{self, Tree};
 use super::{Bandit, TREE, decay};
 use crate::error::Result;
 use crate::rule::{Scalars, Settings};
-use crate::simd::rarely;
+use crate::simd::{Lanes, rarely};
 use crate::table::Table;
 
 /// A leaf is a weight minus the floor. While the floor is within this factor of the smallest
@@ -42,11 +42,11 @@ impl Bandit for Exp3S {
     }
 
     #[inline(always)]
-    fn learn(&mut self, tree: &mut Tree<&mut [f64]>, _: &mut [f64], arm: usize, loss: f64) {
+    fn learn<V: Lanes>(&mut self, tree: &mut Tree<&mut [f64]>, _: &mut [f64], arm: usize, loss: f64) {
         let Self { eta, alpha, gain, floor } = *self;
         let arms = tree.leaves().len() as f64;
         let probability = gain * tree.leaves()[arm] + floor;
-        let weight = probability * decay(eta * (loss / probability));
+        let weight = probability * decay::<V>(-eta * loss / probability);
         tree.set(arm, (weight - floor) / gain);
         let keep = (1.0 - alpha) / (gain * tree.sum() + floor * arms);
         (self.gain, self.floor) = (keep * gain, keep * floor + alpha / arms);

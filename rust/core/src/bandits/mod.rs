@@ -14,7 +14,8 @@ use crate::ledger::tally;
 use crate::matrix::Block;
 use crate::random::{Purpose, Stream};
 use crate::rule::{Report, Rule, Scalars};
-use crate::simd::{Column, Shape, Team, sweep};
+use crate::simd::math::{TINY, exp_tiny};
+use crate::simd::{Column, Lanes, Shape, Team, exp, rarely, sweep, vectorized};
 use crate::strategy::{Saved, Strategy};
 use crate::table::Table;
 use tree::Tree;
@@ -28,18 +29,18 @@ pub(crate) trait Bandit: Copy + Send + Sync + 'static {
     const KEEPS_ESTIMATES: bool;
 
     fn gain_and_floor(&self) -> (f64, f64);
-    fn learn(&mut self, tree: &mut Tree<&mut [f64]>, estimates: &mut [f64], arm: usize, loss: f64);
+    fn learn<V: Lanes>(&mut self, tree: &mut Tree<&mut [f64]>, estimates: &mut [f64], arm: usize, loss: f64);
     fn scalars(&mut self) -> Scalars<'_>;
 }
 
-/// e^-x for x >= 0. The usual x is tiny, and every round waits for this result.
+/// e^x for x <= 0. The usual x is tiny, and every round waits for this result.
 #[inline(always)]
-fn decay(x: f64) -> f64 {
-    if x > 1.0 / 256.0 {
-        return (-x).exp();
+fn decay<V: Lanes>(x: f64) -> f64 {
+    if x < -TINY {
+        rarely();
+        return exp(V::splat(x)).lane(0);
     }
-    let square = x * x;
-    (1.0 - x) + square * ((1.0 / 2.0 - x * (1.0 / 6.0)) + square * (1.0 / 24.0 - x * (1.0 / 120.0)))
+    exp_tiny(V::splat(x)).lane(0)
 }
 
 /// Plays a bandit rule on full rows, which it reads only to keep the ledger.
@@ -68,12 +69,15 @@ impl<B: Bandit> Drawing<B> {
         loss: impl Fn(usize, usize) -> f64,
     ) -> Result<()> {
         let ((mut tree, estimates), mut rule) = (Self::state(table)?, self.rule);
-        for (row, paid) in paid.iter_mut().enumerate() {
-            let arm = tree.find(self.actions.uniform(round + row as u64), rule.gain_and_floor());
-            *paid = loss(row, arm);
-            rule.learn(&mut tree, estimates, arm, *paid);
-        }
-        self.rule = rule;
+        let actions = self.actions;
+        self.rule = vectorized!(Two, |V| {
+            for (row, paid) in paid.iter_mut().enumerate() {
+                let arm = tree.find(actions.uniform(round + row as u64), rule.gain_and_floor());
+                *paid = loss(row, arm);
+                rule.learn::<V>(&mut tree, estimates, arm, *paid);
+            }
+            rule
+        });
         Ok(())
     }
 }
@@ -140,7 +144,7 @@ impl<B: Bandit> Strategy for Drawing<B> {
 
     fn observe(&mut self, table: &mut Table, arm: usize, loss: f64) -> Result<()> {
         let (mut tree, estimates) = Self::state(table)?;
-        self.rule.learn(&mut tree, estimates, arm, loss);
+        vectorized!(Two, |V| self.rule.learn::<V>(&mut tree, estimates, arm, loss));
         Ok(())
     }
 }
@@ -152,6 +156,8 @@ struct Bookkeeper;
 impl Rule for Bookkeeper {
     type Report = ();
     const IN_REGISTERS: bool = true;
+    /// With no `begin` to repay, converted rows may as well stay in the first-level cache.
+    const TILE_ROWS: usize = 4;
 
     #[inline(always)]
     fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, _: u64) {

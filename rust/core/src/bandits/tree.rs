@@ -5,6 +5,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::simd::rarely;
+
 pub fn length(arms: usize) -> usize {
     2 * arms.next_power_of_two()
 }
@@ -32,13 +34,17 @@ impl<Nodes: Deref<Target = [f64]>> Tree<Nodes> {
     /// The first arm at which the weights `gain * leaf + floor` pass the fraction `uniform` of their sum.
     #[inline(always)]
     pub fn find(&self, uniform: f64, (gain, floor): (f64, f64)) -> usize {
-        let mut target = uniform * (gain * self.sum() + floor * self.arms as i64 as f64);
+        let weight =
+            |sum: f64, arms: usize| if floor == 0.0 { gain * sum } else { gain * sum + floor * arms as f64 };
+        let mut target = uniform * weight(self.sum(), self.arms);
         let (mut node, mut first, mut half) = (1, 0, self.nodes.len() / 4);
         while half > 0 {
             node *= 2;
-            let left = gain * self.nodes[node] + floor * half as i64 as f64;
+            let left = weight(self.nodes[node], half);
             // Rounding must not lead into a subtree that has no arms or no weight.
             if target >= left && first + half < self.arms && (floor > 0.0 || self.nodes[node + 1] > 0.0) {
+                // A guessed branch lets the next round start early once the weights have settled.
+                rarely();
                 (node, first, target) = (node + 1, first + half, target - left);
             }
             half /= 2;

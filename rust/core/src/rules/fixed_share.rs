@@ -27,7 +27,10 @@ impl Alpha {
     pub fn after(self, round: u64) -> f64 {
         match self.0 {
             Some(alpha) => alpha,
-            None => 1.0 / (round as i64 + 2) as f64,
+            None => {
+                rarely();
+                1.0 / (round + 2) as f64
+            }
         }
     }
 }

@@ -76,7 +76,8 @@ impl Rule for MLpol {
 
     #[inline(always)]
     fn charge<S: Shape>(&mut self, team: &mut Team<S>, extent: Extent, _: u64) -> f64 {
-        self.learn(team, 0.0, extent);
+        // Unlike 0 - x, -0 - x is just -x, which takes no time.
+        self.learn(team, -0.0, extent);
         0.0
     }
 

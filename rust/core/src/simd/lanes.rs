@@ -52,6 +52,9 @@ pub trait Lanes:
     fn first_lanes(count: usize) -> Self::Mask;
     fn any(mask: Self::Mask) -> bool;
 
+    /// The lanes of the two vectors, taken in turn.
+    fn interleave(self, other: Self) -> (Self, Self);
+
     fn sum(self) -> f64;
     fn lowest(self) -> f64;
     fn highest(self) -> f64;
@@ -181,6 +184,7 @@ impl<C: Cpu, V: SimdFloat<C, Element = f64>> Lanes for Pack<C, V> {
         select(mask: V::Mask, chosen: Self, otherwise: Self) -> Self = pack(mask.select(chosen.0, otherwise.0));
         first_lanes(count: usize) -> V::Mask = V::Mask::from_bitmask(C::TOKEN, (1 << count) - 1);
         any(mask: V::Mask) -> bool = mask.any_true();
+        interleave(self, other: Self) -> (Self, Self) = (pack(self.0.zip_low(other.0)), pack(self.0.zip_high(other.0)));
         sum(self) -> f64 = self.0.reduce_sum();
         lowest(self) -> f64 = self.0.reduce_min();
         highest(self) -> f64 = self.0.reduce_max();

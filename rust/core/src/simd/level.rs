@@ -97,11 +97,14 @@ macro_rules! for_level {
     }};
 }
 
-/// Evaluates the body on the current level, with `$lanes` naming its widest vector.
+/// Evaluates the body on the current level, with `$lanes` naming its widest vector, or the one given.
 macro_rules! vectorized {
     (|$lanes:ident| $body:expr) => {
+        $crate::simd::vectorized!(Eight, |$lanes| $body)
+    };
+    ($width:ident, |$lanes:ident| $body:expr) => {
         $crate::simd::level::for_level!(|C| {
-            type $lanes = $crate::simd::level::Eight<C>;
+            type $lanes = $crate::simd::level::$width<C>;
             <$lanes as $crate::simd::Lanes>::enter(
                 #[inline(always)]
                 || $body,

@@ -110,6 +110,8 @@ pub fn sin<V: Lanes>(x: V) -> V {
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::FRAC_PI_2;
+
     use super::*;
     use crate::simd::level::Level;
     use crate::simd::vectorized;
@@ -135,7 +137,7 @@ mod tests {
         assert_ulps!(exp, f64::exp, -707.9, 709.0, f64::from);
         assert_ulps!(ln, f64::ln, -700.0, 700.0, f64::exp);
         assert_ulps!(ln, f64::ln, 0.5, 2.0, f64::from);
-        assert_ulps!(sin, f64::sin, -1.5707, 1.5707, f64::from);
+        assert_ulps!(sin, f64::sin, -FRAC_PI_2, FRAC_PI_2, f64::from);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Everything that knows about vectors, and the only unsafe code in this crate.
+//! Everything that knows about vectors. With `threads/crew.rs`, it has all the unsafe code in this crate.
 //!
 //! Code is written once over [`Lanes`] and compiled for each CPU level. All that runs below
 //! [`vectorized!`] or [`with_team!`] must be `#[inline(always)]`: a function that is not inlined

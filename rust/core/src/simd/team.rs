@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 use super::terms::Terms;
 use super::view::{COLUMNS, RawView};
 use super::{Column, Lanes, Rows, View, prefetch};
-use crate::pool::{self, Tiling};
+use crate::threads::{self, Tiling};
 
 /// The most experts that one sweep takes without tiles: 32 kB a column, enough to hide a tile's set-up.
 pub const SWEEP_TILE: usize = 4096;
@@ -187,7 +187,7 @@ impl<'a, S: Shape> Team<'a, S> {
         assert!(view.width > 0 && (S::HELD == 0 || (view.padded && view.width.div_ceil(lanes) == S::HELD)));
         let frame = Frame { view, input: rows.values, ahead: rows.ahead, charged: false };
         let held = [At::new(frame, 0, S::HELD == 1), At::new(frame, lanes, true)];
-        let mut team = Self { frame, held, rows, threads };
+        let mut team = Self { frame, held, rows, threads: threads::for_one_pass(threads, view.width) };
         each_held!(S, |vector, column| if !view.columns[column].is_null() {
             team.held[vector].held[column] = team.held[vector].load(column);
         });
@@ -254,7 +254,7 @@ impl<'a, S: Shape> Team<'a, S> {
                     move || walk(frame, pass),
                 )
             };
-            return pool::reduce(Tiling::new(frame.view.width, SWEEP_TILE), self.threads, &tile, T::merge);
+            return threads::reduce(Tiling::new(frame.view.width, SWEEP_TILE), self.threads, &tile, T::merge);
         }
         if S::HELD == 0 {
             return walk(frame, pass);

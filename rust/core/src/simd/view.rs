@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use super::WIDEST;
-use crate::pool::{self, Tiling};
+use crate::threads::{self, Tiling};
 
 /// The name of a column. Rules give their own names to the general ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +133,6 @@ impl<'a> View<'a> {
         let tile = |experts: std::ops::Range<usize>| {
             job(View { raw: raw.part(experts.clone()), borrow: PhantomData }, experts)
         };
-        pool::reduce(tiling, threads, &tile, merge)
+        threads::reduce(tiling, threads, &tile, merge)
     }
 }
