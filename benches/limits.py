@@ -70,20 +70,21 @@ def draw(times, path):
 
 
 def main():
-    print(
-        f"| rule | N | ns | over fastest peer | over reference | {CORES} threads over 1 | one thread's time over reading |"
-    )
+    ratios = ["over fastest peer", "over reference", "over one thread", "time over reading, one thread"]
+    print("| rule | N | ns |", " | ".join(ratios), "|")
     print("|---|--:|--:|--:|--:|--:|--:|")
     times = {}
     for name in RULES:
         for n in SIZES:
             row = times[name, n] = measure(name, np.random.default_rng(0).random((rounds_for(n), n)))
-            ours = row["hedgerow"]
-            print(
-                f"| {name} | {n:,} | {ours:.2f} | {row['fastest peer'] / ours:.1f}x | {row['reference'] / ours:,.0f}x "
-                f"| {row['one thread'] / ours:.1f}x | {row['one thread'] / row['reading, one thread']:.1f}x |",
-                flush=True,
+            peer, reference, single = (
+                row[key] / row["hedgerow"] for key in ("fastest peer", "reference", "one thread")
             )
+            reading = row["one thread"] / row["reading, one thread"]
+            cells = (
+                f"{row['hedgerow']:.2f} | {peer:.1f}x | {reference:,.0f}x | {single:.1f}x | {reading:.1f}x"
+            )
+            print(f"| {name} | {n:,} | {cells} |", flush=True)
     if len(sys.argv) > 1:
         draw(times, sys.argv[1])
 

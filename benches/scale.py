@@ -61,7 +61,7 @@ def simulations():
 
 
 def grid():
-    """100 rates of Hedge in one simulation, against 100 simulations, with N=100, T=10,000 and 8 replications."""
+    """100 rates of Hedge together against each alone, with N=100, T=10,000 and 8 replications."""
     learners = {eta: hr.Hedge(100, eta=eta) for eta in np.geomspace(1e-4, 0.05, 100)}
     for environment in (hr.environments.Switching(100), hr.environments.Gaussian(np.zeros(100), 0.2)):
         study = partial(hr.simulate, environment=environment, rounds=10_000, replications=8, seed=0)

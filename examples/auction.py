@@ -15,14 +15,16 @@ bids = np.sort(np.random.default_rng(0).uniform(0, HIGHEST_BID, (AUCTIONS, BIDDE
 highest, second = bids[:, -1:], bids[:, -2:-1]
 revenues = np.where(highest >= prices, np.maximum(second, prices), 0)
 
-seller = hr.FTPL(len(prices), horizon=AUCTIONS, scale=HIGHEST_BID, seed=0)
-result = seller.run(payoffs=revenues)
+# The guarantee is for the mean over the noise, so take many sellers.
+sellers = [hr.FTPL(len(prices), horizon=AUCTIONS, scale=HIGHEST_BID, seed=seed) for seed in range(50)]
+earned = np.mean([seller.run(payoffs=revenues).total_payoff for seller in sellers])
 
 best = revenues.sum(axis=0).max()
-promised = hr.theory.ftpl_payoff_bound(len(prices), best, seller.epsilon, HIGHEST_BID)
-print(f"reserve price now: {prices[seller.act()]:.0f} (for uniform bids, 50 is best)")
-print("revenue for each auction")
+promised = hr.theory.ftpl_payoff_bound(len(prices), best, sellers[0].epsilon, HIGHEST_BID)
+final_prices = [prices[seller.act()] for seller in sellers]
+print(f"median reserve price at the end: {np.median(final_prices):.0f} (for uniform bids, 50 is best)")
+print("mean revenue for each auction")
 print(f"  with no reserve:          {second.mean():.2f}")
-print(f"  guaranteed, on average:   {promised / AUCTIONS:.2f}")
-print(f"  earned:                   {result.total_payoff / AUCTIONS:.2f}")
+print(f"  guaranteed:               {promised / AUCTIONS:.2f}")
+print(f"  earned:                   {earned / AUCTIONS:.2f}")
 print(f"  best price in hindsight:  {best / AUCTIONS:.2f}")

@@ -16,9 +16,8 @@ rounds, n = returns.shape
 spread = np.ptp(returns, axis=1).max()
 
 totals = returns.sum(axis=0)
-print(
-    f"{rounds} days, {n} stocks. The best is {tickers[totals.argmax()]}: its daily returns sum to {totals.max():.0f}%.\n"
-)
+print(f"{rounds} days, {n} stocks.")
+print(f"The best is {tickers[totals.argmax()]}: its daily returns sum to {totals.max():.0f}%.\n")
 print(f"{'':12}{'payoff':>8}{'regret':>8}{'bound':>8}{'Rust':>10}{'NumPy':>10}{'speed-up':>10}")
 for kind in (hr.Hedge, hr.FixedShare, hr.FTPL):
 

@@ -263,6 +263,17 @@ def test_frames_keep_their_labels_and_nulls_are_sleepers(library):
     assert set(names) < set(pickle.loads(pickle.dumps(result)).summary())
 
 
+def test_every_kind_of_null_is_missing():
+    for null in (None, np.nan, pd.NA):
+        combiner = hr.Combiner()
+        assert (
+            combiner.update([1, null, 3], null)
+            == combiner.predict(pd.Series([1, null, 3], dtype=object))
+            == 2
+        )
+        assert combiner.learner.rounds == 0
+
+
 def test_an_index_must_line_up_and_comes_back():
     forecasts, outcomes = data()
     frame = pd.DataFrame(forecasts, pd.date_range("2020", periods=60))

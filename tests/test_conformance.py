@@ -21,7 +21,7 @@ from learners import (
 import hedgerow as hr
 
 # Each side of every vector width, register shape and tile size.
-SIZES = [1, 2, 3, 4, 5, 8, 9, 16, 17, 100, 1031, 4101]
+SIZES = [1, 2, 3, 4, 5, 8, 9, 16, 17, 25, 32, 33, 100, 1031, 4101]
 EVERYTHING = ["loss", "regret", "actions", "weights"]
 
 

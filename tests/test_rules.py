@@ -104,7 +104,7 @@ def test_tuned_rates():
 @pytest.mark.parametrize("keywords", [{"eta": 0.3}, {"horizon": 50}, {}])
 def test_fixed_share_without_a_share_is_hedge(keywords):
     losses = random_losses(200, 6)
-    share = hr.FixedShare(6, alpha=0, switches=0, **keywords).run(losses)
+    share = hr.FixedShare(6, alpha=0, **keywords).run(losses)
     assert_close(share.final_weights, hr.Hedge(6, **keywords).run(losses).final_weights, 1e-12, 0)
 
 

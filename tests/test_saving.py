@@ -99,6 +99,20 @@ def test_saving_keeps_a_link_and_the_permissions(saved):
         learner.save(saved.parent / "missing/learner")
 
 
+class Named(hr.Hedge):
+    def __init__(self, name):
+        super().__init__(2, seed=0)
+        self.name = name
+
+
+def test_a_users_subclass_pickles_whole_and_saves_as_its_base(tmp_path):
+    (learner := Named("mine")).update([0, 1])
+    copied = pickle.loads(pickle.dumps(learner))
+    assert (type(copied), copied.name, state(copied)) == (Named, "mine", state(learner))
+    learner.save(tmp_path / "learner")
+    assert hr.load(tmp_path / "learner").weights.tolist() == learner.weights.tolist()
+
+
 if __name__ == "__main__":
     folder = SAVED / f"format-{_storage.FORMAT}"
     folder.mkdir(parents=True)

@@ -189,6 +189,7 @@ def test_be_the_leader_earns_at_least_the_best_expert(name):
     assert hr.be_the_leader(payoffs=payoffs).total_payoff >= payoffs.sum(axis=0).max() - 1e-9
     leaders = np.argmax(payoffs.cumsum(axis=0) + head_starts, axis=1)
     perturbed = hr.be_the_leader(payoffs=payoffs, perturbation=head_starts)
+    assert perturbed.regret <= perturbed.regret_bound == 7.1
     assert_close(-perturbed.history["loss"], payoffs[np.arange(T), leaders])
 
 

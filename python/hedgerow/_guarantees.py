@@ -38,7 +38,7 @@ def tuned_alpha(horizon: int, switches: int) -> float:
 
 def sharing(horizon: int | None, switches: int | None, alpha: float | None) -> tuple[int, float | None]:
     """The number of switches to tune for, and the share: given, tuned, or None without a horizon."""
-    switches = 1 if switches is None else switches
+    switches = 0 if alpha == 0 else 1 if switches is None else switches
     return switches, tuned_alpha(horizon, switches) if alpha is None and horizon is not None else alpha
 
 

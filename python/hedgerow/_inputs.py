@@ -35,7 +35,7 @@ def _refuse_hidden(data: Any, name: str) -> None:
 
 
 def _real_array(data: Any, name: str) -> NDArray[Any]:
-    """An array of bool, integer or float type. `None` becomes NaN."""
+    """An array of bool, integer or float type. `None` and pandas' NA become NaN."""
     _refuse_hidden(data, name)
     if isinstance(data, list | tuple) and not {*map(type, data)} <= {list, float, int, np.ndarray}:
         for item in data:
@@ -45,11 +45,14 @@ def _real_array(data: Any, name: str) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
     if array.dtype.kind == "O":
-        for kind in {*map(type, array.flat)} - {type(None), np.bool_}:
+        kinds = {*map(type, array.flat)}
+        nulls = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType")}
+        for kind in kinds - nulls - {np.bool_}:
             if not issubclass(kind, numbers.Number) or issubclass(kind, complex | np.complexfloating):
                 raise TypeError(f"{name} must hold real numbers, not {kind.__name__}")
         try:
-            return array.astype(np.float64)
+            values = [math.nan if type(value) in nulls else float(value) for value in array.flat]
+            return np.reshape(values, array.shape)
         except OverflowError as error:
             raise ValueError(f"{name} holds a number too large for float64") from error
     if array.dtype.kind not in "biuf":

@@ -38,16 +38,22 @@ class Saveable(ABC):
     def _restore(self, record: Record) -> None:
         """Initialises a blank object from `_record`'s result."""
 
-    def __getstate__(self) -> Record:
+    def _versioned(self) -> Record:
         return {"format": FORMAT, "kind": self._kind, **self._record()}
+
+    def __getstate__(self) -> Record:
+        # Ours all start with an underscore. These were set by a user, or by their subclass.
+        theirs = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {**self._versioned(), "attributes": theirs}
 
     def __setstate__(self, record: Record) -> None:
         _check_format(record)
         self._restore(record)
+        vars(self).update(record.get("attributes", {}))
 
     def save(self, path: Path) -> None:
         """Writes the whole state for `hedgerow.load`. If that fails, an earlier file stays as it was."""
-        _write_atomically(path, _encode(self.__getstate__()))
+        _write_atomically(path, _encode(self._versioned()))
 
 
 def _check_format(record: Record) -> None:
@@ -61,7 +67,7 @@ def revive(record: Record) -> Any:
     _check_format(record)
     kind = Saveable.kinds[record["kind"]]
     revived = kind.__new__(kind)
-    revived.__setstate__(record)
+    revived._restore(record)
     return revived
 
 

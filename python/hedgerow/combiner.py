@@ -166,7 +166,7 @@ class Combiner(Saveable):
             "loss": self._loss.name,
             "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
             "gradient": self._gradient,
-            "learner": None if learner is None else learner.__getstate__(),
+            "learner": None if learner is None else learner._versioned(),
             "state": None if self._parts is None else self._parts[1].export(),
         }
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _inputs
 from hedgerow._frames import Labels
+from hedgerow._guarantees import Evidence
 from hedgerow._inputs import Floats
 from hedgerow.result import Result
 from hedgerow.rules.ftpl import LeaderRule, leader_recipe
@@ -47,6 +48,10 @@ class BeTheLeader(LeaderRule):
     ) -> None:
         recipe = leader_recipe(n_experts, perturbation, foresight=True)
         self._start(recipe, {"perturbation": perturbation}, seed, backend)
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        head_starts = self._recipe.per_expert
+        return None if evidence.switches else 0.0 if head_starts is None else float(np.ptp(head_starts))
 
 
 def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any = None) -> Result:

@@ -22,7 +22,7 @@ const CURVE_CAPACITY: u64 = 128;
 const CHUNK: usize = 1 << 14;
 /// Wide chunks still get this many rows, within `WIDE_CHUNK` values, for rules that play in tiles.
 const WIDE_ROWS: usize = 16;
-const WIDE_CHUNK: usize = 1 << 22;
+const WIDE_CHUNK: usize = 1 << 23;
 /// Experts, over all learners, that may be alive at once before replications take turns.
 const LIVE_EXPERTS: usize = 1 << 20;
 const POLL_EVERY: Duration = Duration::from_millis(50);
@@ -216,7 +216,9 @@ impl Simulation<'_> {
         }
         let matrix =
             Matrix { rounds: rows, known: self.environment.extent(), ..Matrix::from_rows(values, width) };
-        threads::for_each(players, threads, &|_, player| {
+        // Wide learners can each use all the threads. Narrow ones take one apiece.
+        let across = if threads::for_one_pass(threads, width) == threads { 1 } else { threads };
+        threads::for_each(players, across, &|_, player| {
             let Player { learner, workspace, last_action, .. } = player;
             player.outcome = if reactive {
                 face_adversary(learner, last_action, rows)

@@ -1,7 +1,7 @@
 //! A binary tree of sums, to draw an arm or change its weight in O(log N).
 //!
 //! Node 1 is the root, and node k has the children 2k and 2k + 1. A sum is always recomputed from
-//! its children, never adjusted, so that errors do not build up.
+//! the nodes below it, never adjusted, so that errors do not build up.
 
 use std::ops::{Deref, DerefMut};
 
@@ -56,13 +56,14 @@ impl<Nodes: Deref<Target = [f64]>> Tree<Nodes> {
 impl<Nodes: DerefMut<Target = [f64]>> Tree<Nodes> {
     #[inline(always)]
     pub fn set(&mut self, arm: usize, leaf: f64) {
-        let (mut node, mut sum) = (self.nodes.len() / 2 + arm, leaf);
+        // The other arms' sums do not wait for the new leaf, which then needs one addition for each level.
+        let (mut node, mut others) = (self.nodes.len() / 2 + arm, -0.0);
         while node > 1 {
-            self.nodes[node] = sum;
-            sum += self.nodes[node ^ 1];
+            self.nodes[node] = leaf + others;
+            others += self.nodes[node ^ 1];
             node /= 2;
         }
-        self.nodes[1] = sum;
+        self.nodes[1] = leaf + others;
     }
 
     /// Replaces every leaf, given its arm and its present value.

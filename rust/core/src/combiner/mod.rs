@@ -256,6 +256,9 @@ impl Desk {
             ));
         }
         let smallest = if self.loss == ForecastLoss::Percentage { 1.0 / LARGEST_FORECAST } else { 0.0 };
+        if smallest == 0.0 && Extent::of(outcomes).magnitude() <= LARGEST_FORECAST {
+            return Ok(());
+        }
         for (&outcome, round) in outcomes.iter().zip(self.rounds..) {
             if outcome.abs() > LARGEST_FORECAST || outcome.abs() < smallest {
                 let reason = if outcome.abs() < smallest {

@@ -14,13 +14,28 @@ use std::marker::PhantomData;
 
 use super::terms::Terms;
 use super::view::{COLUMNS, RawView};
-use super::{Column, Lanes, Rows, View, prefetch};
+use super::{Column, Lanes, Rows, View, WIDEST, prefetch};
 use crate::threads::{self, Tiling};
 
 /// The most experts that one sweep takes without tiles: 32 kB a column, enough to hide a tile's set-up.
 pub const SWEEP_TILE: usize = 4096;
 /// The most vectors of each column that are kept in registers.
-const MOST_HELD: usize = 2;
+const MOST_HELD: usize = 4;
+
+/// A loop up to a small constant, written out: one variable index would keep all held vectors in memory.
+macro_rules! unrolled {
+    ($count:expr, |$index:ident| $body:expr) => {
+        const { assert!($count <= 9) };
+        unrolled!($count, $index in [0 1 2 3 4 5 6 7 8], $body);
+    };
+    ($count:expr, $index:ident in [$($number:literal)*], $body:expr) => {
+        $(#[allow(unconditional_panic, clippy::out_of_bounds_indexing)]
+        if const { $number < $count } {
+            let $index: usize = $number;
+            $body;
+        })*
+    };
+}
 
 pub trait Shape: Copy {
     type V: Lanes;
@@ -101,6 +116,20 @@ impl<'a, S: Shape> At<'a, S> {
     }
 
     #[inline(always)]
+    fn hold(&mut self) {
+        unrolled!(COLUMNS, |column| if !self.frame.view.columns[column].is_null() {
+            self.held[column] = self.load(column);
+        });
+    }
+
+    #[inline(always)]
+    fn release(&self) {
+        unrolled!(COLUMNS, |column| if self.frame.view.writable & (1 << column) != 0 {
+            self.store(column, self.held[column]);
+        });
+    }
+
+    #[inline(always)]
     pub fn get(&self, column: Column) -> S::V {
         if S::HELD > 0 { self.held[column as usize] } else { self.load(column as usize) }
     }
@@ -149,23 +178,6 @@ impl<'a, S: Shape> At<'a, S> {
     }
 }
 
-/// A loop over the held vectors, written out: one variable index would keep them all in memory.
-macro_rules! each_held {
-    ($shape:ty, |$vector:ident, $column:ident| $body:expr) => {
-        const { assert!(COLUMNS == 9 && MOST_HELD == 2) };
-        each_held!($shape, $vector = 0, $column in [0 1 2 3 4 5 6 7 8], $body);
-        each_held!($shape, $vector = 1, $column in [0 1 2 3 4 5 6 7 8], $body);
-    };
-    ($shape:ty, $vector:ident = $index:literal, $column:ident in [$($number:literal)*], $body:expr) => {
-        if const { <$shape>::HELD > $index } {
-            $({
-                let ($vector, $column) = ($index, $number);
-                $body
-            })*
-        }
-    };
-}
-
 /// Some experts, their columns, and a block of rows to play.
 pub struct Team<'a, S: Shape> {
     frame: Frame<'a>,
@@ -186,15 +198,12 @@ impl<'a, S: Shape> Team<'a, S> {
         let (view, lanes) = (view.raw, S::V::LEN);
         assert!(view.width > 0 && (S::HELD == 0 || (view.padded && view.width.div_ceil(lanes) == S::HELD)));
         let frame = Frame { view, input: rows.values, ahead: rows.ahead, charged: false };
-        let held = [At::new(frame, 0, S::HELD == 1), At::new(frame, lanes, true)];
+        let at = |vector: usize| At::new(frame, vector * lanes, vector + 1 == S::HELD);
+        let held = [at(0), at(1), at(2), at(3)];
         let mut team = Self { frame, held, rows, threads: threads::for_one_pass(threads, view.width) };
-        each_held!(S, |vector, column| if !view.columns[column].is_null() {
-            team.held[vector].held[column] = team.held[vector].load(column);
-        });
+        unrolled!(S::HELD, |vector| team.held[vector].hold());
         let result = work(&mut team);
-        each_held!(S, |vector, column| if view.writable & (1 << column) != 0 {
-            team.held[vector].store(column, team.held[vector].held[column]);
-        });
+        unrolled!(S::HELD, |vector| team.held[vector].release());
         result
     }
 
@@ -226,8 +235,11 @@ impl<'a, S: Shape> Team<'a, S> {
         let (index, lanes) = (expert - self.frame.view.first, S::V::LEN);
         assert!(index < self.frame.view.width);
         if S::HELD > 0 {
-            let vector = if index < lanes { self.held[0].get(column) } else { self.held[1].get(column) };
-            return vector.lane(index % lanes);
+            let mut values = [0.0; MOST_HELD * WIDEST];
+            unrolled!(S::HELD, |vector| self.held[vector]
+                .get(column)
+                .store(&mut values[vector * lanes..][..lanes]));
+            return values[index];
         }
         // SAFETY: the column is present, and the index is less than its width.
         unsafe { *At::<S>::new(self.frame, index, false).locate(column as usize).0 }
@@ -262,10 +274,10 @@ impl<'a, S: Shape> Team<'a, S> {
         let real = S::V::first_lanes(frame.view.width - (S::HELD - 1) * S::V::LEN);
         self.held[S::HELD - 1].frame = frame;
         let mut terms = pass(&mut self.held[S::HELD - 1]).only(real);
-        if S::HELD == 2 {
-            self.held[0].frame = frame;
-            terms = pass(&mut self.held[0]).join(terms);
-        }
+        unrolled!(S::HELD.saturating_sub(1), |vector| {
+            self.held[vector].frame = frame;
+            terms = pass(&mut self.held[vector]).join(terms);
+        });
         terms.total()
     }
 }
@@ -333,12 +345,14 @@ macro_rules! with_team {
         use $crate::simd::level::{Eight, Four, Two, for_level};
         use $crate::simd::team::{InMemory, InRegisters, InTiles, SWEEP_TILE, shaped};
         let (view, rows, threads) = ($view, $rows, $threads);
-        for_level!(|C| if const { $registers } && view.width() <= 16 && rows.count > 1 {
+        for_level!(|C| if const { $registers } && view.width() <= 32 && rows.count > 1 {
             match view.width() {
                 ..=2 => shaped!(InRegisters<Two<C>, 1>, view, rows, 1, |$team| $body),
                 3..=4 => shaped!(InRegisters<Four<C>, 1>, view, rows, 1, |$team| $body),
                 5..=8 => shaped!(InRegisters<Eight<C>, 1>, view, rows, 1, |$team| $body),
-                _ => shaped!(InRegisters<Eight<C>, 2>, view, rows, 1, |$team| $body),
+                9..=16 => shaped!(InRegisters<Eight<C>, 2>, view, rows, 1, |$team| $body),
+                17..=24 => shaped!(InRegisters<Eight<C>, 3>, view, rows, 1, |$team| $body),
+                _ => shaped!(InRegisters<Eight<C>, 4>, view, rows, 1, |$team| $body),
             }
         } else if view.width() <= SWEEP_TILE {
             shaped!(InMemory<Eight<C>>, view, rows, 1, |$team| $body)
