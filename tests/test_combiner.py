@@ -272,6 +272,10 @@ def test_every_kind_of_null_is_missing():
             == 2
         )
         assert combiner.learner.rounds == 0
+    for library in (pd, pl):
+        assert list(
+            hr.Combiner().run(library.DataFrame({"a": [1.0], "never woke": [None]}), [0]).predictions
+        ) == [1]
 
 
 def test_an_index_must_line_up_and_comes_back():

@@ -193,6 +193,8 @@ BAD_MATRICES = [
     (np.full((5, 3), "1", object), TypeError, "str"),
     (np.ones((5, 3), "M8[D]"), TypeError, "dates"),
     ("losses.csv", TypeError, "text"),
+    (pl.LazyFrame(np.ones((5, 3))), TypeError, "lazy frame"),
+    (np.full((5, 3), 10**400), ValueError, "too large for float64"),
     (np.ma.masked_equal(np.eye(5, 3), 1), ValueError, "masked"),
     (list(np.ma.masked_equal(np.eye(5, 3), 1)), ValueError, "masked"),
     (pd.DataFrame({"a": [1] * 5, "b": [1] * 5, "day": pd.date_range("2020", periods=5)}), TypeError, "'day'"),

@@ -1,5 +1,6 @@
 """Each rule against values that were worked out independently."""
 
+import copy
 import json
 import math
 from pathlib import Path
@@ -182,6 +183,13 @@ def test_ftpl_settles_ties_like_the_reference(n, epsilon):
         for each in ("rust", "numpy")
     )
     assert ours.history["loss"].tolist() == theirs.history["loss"].tolist()
+
+
+def test_ftpl_pays_for_its_own_action_on_inexact_ties():
+    learner = hr.FollowTheLeader(40, seed=0)
+    for row in np.random.default_rng(0).integers(0, 2, (3000, 40)) * 0.1:
+        action, twin = learner.act(), copy.deepcopy(learner)
+        assert learner.update(row) == twin.update(row) == row[action]
 
 
 @both_backends

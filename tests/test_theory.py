@@ -90,6 +90,7 @@ def test_worked_bounds():
     assert_close(theory.hedge_bound(10, 1000, scale=3), 3 * math.sqrt(1000 * math.log(10) / 2))
     assert_close(theory.hedge_bound(10, 1000, eta=0.1), 10 * math.log(10) + 12.5)
     assert_close(theory.ftpl_payoff_bound(10, 100, 0.1, scale=2), 90 - 20 * math.log(10))
+    assert_close(theory.hedge_bound(10**400, 2), math.sqrt(400 * math.log(10)))
     assert theory.hedge_bound(1, 1000) == theory.fixed_share_bound(1, 1000, 5) == 0
     losses = random_losses(1000, 10)
     assert_close(hr.FixedShare(10, horizon=1000, switches=5).run(losses).tracking_bound(5), 150.4818286)

@@ -25,11 +25,12 @@ def _index(data: Any) -> Any:
     return nw.maybe_get_index(wrapped) if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 
 
-def _check_type(dtype: Any, what: str) -> None:
+def _check_type(series: Any, what: str) -> None:
     import narwhals as nw
 
-    # The values in Object and Unknown columns are checked as they are read.
-    if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
+    # The values in Object columns are checked as they are read. A column of nulls may pass for text.
+    dtype = series.dtype
+    if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object) or series.is_null().all()):
         raise TypeError(f"{what} has type {dtype}, not numbers; drop it, or make it the index")
 
 
@@ -37,7 +38,7 @@ def series_values(series: Any, name: str) -> NDArray[Any]:
     import narwhals as nw
 
     wrapped = nw.from_native(series, series_only=True)
-    _check_type(wrapped.dtype, name)
+    _check_type(wrapped, name)
     return np.asarray((wrapped if wrapped.dtype == nw.Object else wrapped.cast(nw.Float64)).to_numpy())
 
 
@@ -73,13 +74,17 @@ class Frame:
     def __init__(self, data: Any, name: str, known: Labels | None) -> None:
         import narwhals as nw
 
-        self._frame = nw.from_native(data, eager_only=True)
+        frame = nw.from_native(data)
+        if not isinstance(frame, nw.DataFrame):
+            raise TypeError(f"{name} is a lazy frame; collect or compute it first")
+        self._frame = frame
         self._name = name
         schema = self._frame.schema
         self.labels, self._order = match(schema.names(), known, name)
         self.shape = self._frame.shape
-        for dtype, column in {dtype: column for column, dtype in reversed(schema.items())}.items():
-            _check_type(dtype, f"column {column!r} of {name}")
+        for column, dtype in schema.items():
+            if not dtype.is_numeric():
+                _check_type(self._frame.get_column(column), f"column {column!r} of {name}")
 
     def values(self, start: int, stop: int, as_vector: Callable[[Any, str], NDArray[Any]]) -> NDArray[Any]:
         part = self._frame if stop - start == self.shape[0] else self._frame[start:stop]

@@ -60,7 +60,7 @@ def uniform_path_cost(n_experts: int, rounds: int, switches: int, alpha: float) 
     """`path_cost` for the uniform prior, sharper since a share may land on the same expert."""
     switches = min(switches, rounds - 1)
     stays = _stays(rounds - 1 - switches, alpha * (1 - 1 / n_experts))
-    return math.log(n_experts) + _surprise(switches, alpha / n_experts) + stays
+    return (switches + 1) * math.log(n_experts) + _surprise(switches, alpha) + stays
 
 
 def tuned_path_cost(n_experts: int, horizon: int, switches: int) -> float:

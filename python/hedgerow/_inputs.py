@@ -55,6 +55,8 @@ def _real_array(data: Any, name: str) -> NDArray[Any]:
             return np.reshape(values, array.shape)
         except OverflowError as error:
             raise ValueError(f"{name} holds a number too large for float64") from error
+    if array.dtype == np.longdouble and (np.isfinite(array) & (np.abs(array) > np.finfo(float).max)).any():
+        raise ValueError(f"{name} holds a number too large for float64")
     if array.dtype.kind not in "biuf":
         found = {"c": "complex numbers", "M": "dates", "m": "durations", **dict.fromkeys("STU", "text")}
         raise TypeError(f"{name} must hold real numbers, not {found.get(array.dtype.kind, array.dtype)}")

@@ -1,6 +1,6 @@
 //! Cumulative losses at evenly spaced rounds, thinned as they come so that memory stays bounded.
 
-use crate::simd::team::SWEEP_TILE;
+use crate::simd::shape::SWEEP_TILE;
 
 /// A point costs a pass over the experts and ends a span, so many experts get one this often at most.
 const WIDE_STRIDE: u64 = 32;

@@ -1,6 +1,6 @@
 //! The lowest and highest of some losses. One scan both vets a block and picks its arithmetic.
 
-use crate::simd::team::SWEEP_TILE;
+use crate::simd::shape::SWEEP_TILE;
 use crate::simd::{Lanes, Rows, prefetch, rarely, vectorized};
 use crate::threads::{self, Tiling};
 

@@ -53,9 +53,7 @@ impl Learner {
     pub fn new(rule: &str, settings: &Settings) -> Result<Self> {
         let width = settings.n_experts;
         if width == 0 || settings.per_expert.is_some_and(|values| values.len() != width) {
-            return Err(Error::Invalid(
-                "a learner needs at least one expert, and a prior for each or none".into(),
-            ));
+            return Err(Error::Invalid("a learner needs experts, and a prior for each or for none".into()));
         }
         memory::check_room(width, COLUMNS_NEEDED)?;
         let (strategy, table) = rules::build(rule, settings)?;

@@ -173,11 +173,8 @@ impl Simulation<'_> {
         // The planted path's loss from each checkpoint to the next.
         let mut planted = vec![if realization.has_path() { 0.0 } else { f64::NAN }; checkpoints.len()];
         for start in (0..self.rounds).step_by(chunk_rows) {
-            if signals.stop.load(Relaxed) {
-                return Err(Error::Interrupted);
-            }
             let rounds = start..self.rounds.min(start + chunk_rows as u64);
-            self.play_chunk(&realization, rounds.clone(), values, &mut players, threads)?;
+            self.play_chunk(&realization, rounds.clone(), values, &mut players, threads, &signals.stop)?;
             for (rounds, leader) in realization.segments(rounds.clone()) {
                 let stride = checkpoints[0];
                 for point in rounds.start / stride..rounds.end.div_ceil(stride) {
@@ -208,6 +205,7 @@ impl Simulation<'_> {
         values: &mut [f64],
         players: &mut [Player],
         threads: usize,
+        stop: &AtomicBool,
     ) -> Result<()> {
         let (width, rows) = (self.environment.width(), (rounds.end - rounds.start) as usize);
         let reactive = matches!(self.environment, Environment::Adversary { .. });
@@ -220,7 +218,9 @@ impl Simulation<'_> {
         let across = if threads::for_one_pass(threads, width) == threads { 1 } else { threads };
         threads::for_each(players, across, &|_, player| {
             let Player { learner, workspace, last_action, .. } = player;
-            player.outcome = if reactive {
+            player.outcome = if stop.load(Relaxed) {
+                Err(Error::Interrupted)
+            } else if reactive {
                 face_adversary(learner, last_action, rows)
             } else {
                 learner.play(&matrix, 0..rows, &mut History::default(), threads, workspace)

@@ -207,9 +207,8 @@ impl Rule for Ftpl {
 
     #[inline(always)]
     fn begin<S: Shape>(&mut self, team: &mut Team<S>, extent: Extent, _: usize) -> Pace {
-        let experts = team.experts();
-        let guess = if experts.contains(&self.leader.expert) { self.leader.expert } else { experts.start };
-        self.leader = self.noise.elect(team, guess);
+        // Not from the last leader, who is not saved: rounding must fall the same way after a load.
+        self.leader = self.noise.elect(team, team.experts().start);
         let plain = (PLAIN_SPREADS * extent.spread()).min(PLAIN_SCALES * self.noise.scale);
         if extent.magnitude() <= plain && !self.foresight { Pace::Brisk } else { Pace::Careful }
     }

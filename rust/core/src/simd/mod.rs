@@ -5,17 +5,21 @@
 //! loses the level's instructions.
 #![allow(unsafe_code)]
 
+mod at;
 pub(crate) mod lanes;
 pub(crate) mod level;
 pub(crate) mod math;
-pub(crate) mod team;
+pub(crate) mod shape;
+mod team;
 pub(crate) mod terms;
 pub(crate) mod view;
 
+pub(crate) use at::At;
 pub(crate) use lanes::{Lanes, WIDEST, Words};
 pub(crate) use level::vectorized;
 pub(crate) use math::{exp, ln};
-pub(crate) use team::{At, Shape, Team, in_memory, sweep, with_team};
+pub(crate) use shape::{Shape, in_memory, with_team};
+pub(crate) use team::{Team, sweep};
 pub(crate) use terms::{Any, Best, Max, Min, Sum};
 pub(crate) use view::{Column, Rows, View};
 
