@@ -66,7 +66,8 @@ impl LongCall {
             work(&mut |rounds| {
                 self.unreported += rounds;
                 if self.last_poll.elapsed() >= POLL_EVERY {
-                    reason = Python::attach(|py| self.report(py)).err();
+                    // A daemon thread may outlive the interpreter, and `attach` would then panic.
+                    reason = Python::try_attach(|py| self.report(py)).and_then(Result::err);
                 }
                 if reason.is_some() { Err(Error::Interrupted) } else { Ok(()) }
             })

@@ -41,12 +41,17 @@ impl Default for Buffer {
 
 impl Buffer {
     pub fn new(length: usize) -> Result<Self> {
+        let mut buffer = Self::untouched(length)?;
+        // A fresh page that is read before it is written faults twice, interrupts every core, and is never huge.
+        buffer[..length].iter_mut().step_by(PAGE).for_each(|value| *value = std::hint::black_box(0.0));
+        Ok(buffer)
+    }
+
+    fn untouched(length: usize) -> Result<Self> {
         let too_large = || Error::OutOfMemory(length as u128);
         let length = length.checked_next_multiple_of(WIDEST).ok_or_else(too_large)?;
         if length < MAPPED {
-            let mut values: Vec<f64> = zeros(length + WIDEST - 1)?;
-            // A fresh page that is read before it is written faults twice, and interrupts every core.
-            values.iter_mut().step_by(PAGE).for_each(|value| *value = std::hint::black_box(0.0));
+            let values: Vec<f64> = zeros(length + WIDEST - 1)?;
             let start = values.as_ptr().addr().wrapping_neg() / 8 % WIDEST;
             return Ok(Self::Heap { values, start, length });
         }
@@ -58,7 +63,7 @@ impl Buffer {
     }
 
     pub fn copy_of(values: &[f64]) -> Result<Self> {
-        let mut buffer = Self::new(values.len())?;
+        let mut buffer = Self::untouched(values.len())?;
         buffer[..values.len()].copy_from_slice(values);
         Ok(buffer)
     }

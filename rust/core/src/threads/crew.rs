@@ -50,6 +50,9 @@ fn wait(ready: impl Fn() -> bool, rest: fn()) {
         if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
             rest();
             start = None;
+        } else {
+            // The thread that is waited for may have been put on this very core.
+            thread::yield_now();
         }
     }
 }
