@@ -1,7 +1,7 @@
 BIN := .venv/bin
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock
 
-.PHONY: demo test lint bench wheel check-wheel
+.PHONY: demo test lint bench wheel check-wheel check-old-cpu
 
 demo: .venv/built
 	$(BIN)/python examples/stocks.py
@@ -30,6 +30,9 @@ wheel: .venv/group-release
 
 check-wheel: wheel
 	.ci/check-install dist/*.whl
+
+check-old-cpu:
+	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu Nehalem" cargo test --locked -p hedgerow-core --tests
 
 .venv/built: .venv/group-demo $(SOURCES)
 	. $(BIN)/activate && maturin develop --release --locked
