@@ -60,7 +60,7 @@ impl BestSequence {
         }
         let slice = slice_rows(self.width.max(16).saturating_mul(self.least.len()));
         let mut scratch = Buffer::default();
-        for rows in pieces(0..matrix.rounds, matrix.block_rows(self.width).min(slice)) {
+        for rows in pieces(0..matrix.rounds, matrix.block_rows().min(slice)) {
             let block = matrix.block(rows.clone(), &mut scratch, 1)?;
             Limits { infinite: true, ..Limits::FINITE }.check(&block, self.rounds, matrix.payoffs)?;
             self.play(&block)?;

@@ -202,7 +202,7 @@ impl Learner {
     ) -> Result<&'w [f64]> {
         let (width, round) = (self.n_experts(), self.books.rounds);
         let tiled = width > SOLO_TILE && rows.len() > 1 && self.strategy.plays_in_tiles();
-        let most = if tiled { (SPAN / width).clamp(2, MOST_ROWS) } else { matrix.block_rows(width) };
+        let most = if tiled { (SPAN / width).clamp(2, MOST_ROWS) } else { matrix.block_rows() };
         let count = most.min(rows.len()).min(self.rounds_until_booking());
         let rows = rows.start..rows.start + count;
         let Workspace { converted, paid } = workspace;

@@ -66,15 +66,15 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// How many rows of `width` experts make a block.
-    pub(crate) fn block_rows(&self, width: usize) -> usize {
+    /// How many rows make a block.
+    pub(crate) fn block_rows(&self) -> usize {
         // Read by columns, a block should use up each cache line that it fetches, if 8 MB allows.
         let least = if self.column_stride > self.row_stride {
-            1 << ((1 << 20) / width).clamp(1, 32).ilog2()
+            1 << ((1 << 20) / self.width).clamp(1, 32).ilog2()
         } else {
             1
         };
-        (BLOCK / width).clamp(least, MOST_ROWS)
+        (BLOCK / self.width).clamp(least, MOST_ROWS)
     }
 
     #[inline(always)]

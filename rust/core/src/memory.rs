@@ -17,6 +17,12 @@ pub(crate) fn zeros<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory(length as u128))
 }
 
+pub(crate) fn copied(values: &[f64]) -> Result<Vec<f64>> {
+    let mut copy = zeros(values.len())?;
+    copy.copy_from_slice(values);
+    Ok(copy)
+}
+
 /// Checks that the system would grant this many values at once, without touching them.
 pub(crate) fn check_room(count: usize, each: usize) -> Result<()> {
     let total = count as u128 * each as u128;

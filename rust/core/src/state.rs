@@ -56,9 +56,7 @@ impl Learner {
         ];
         state.extend(self.strategy.scalars().into_iter().map(|(name, value)| (name, vec![*value])));
         for (name, column, length) in self.saved_columns() {
-            let mut values = memory::zeros(length)?;
-            values.copy_from_slice(self.table.read(column, length)?);
-            state.push((name, values));
+            state.push((name, memory::copied(self.table.read(column, length)?)?));
         }
         Ok(state)
     }

@@ -113,7 +113,7 @@ impl Combiner {
         }
         let mut scratch = Default::default();
         for slice in pieces(0..rounds, slice_rows(4 * width)) {
-            for rows in pieces(slice.clone(), data.forecasts.block_rows(width)) {
+            for rows in pieces(slice.clone(), data.forecasts.block_rows()) {
                 self.run_block(data, rows, score, threads, &mut scratch)?;
             }
             poll(slice.len() as u64)?;
@@ -189,8 +189,7 @@ impl Combiner {
         let progress = &mut session.progress;
         desk.rounds += (progress.rows.start - first_row) as u64;
         if progress.waiting.take().is_some() {
-            let mut charges = memory::zeros(width)?;
-            charges.copy_from_slice(learner.table.read(Charge, width)?);
+            let charges = memory::copied(learner.table.read(Charge, width)?)?;
             learner.limits.check_row(&charges, desk.rounds - 1, false)?;
             desk.postpone(charges, (desk.rounds - 1).saturating_add(delay));
         }
@@ -218,8 +217,8 @@ impl Combiner {
             return Err(misfit("charges"));
         }
         let entry =
-            |(&due, row): (&f64, &[f64])| Pending { due: due as u64, charges: Arc::new(row.to_vec()) };
-        self.desk.pending = due.iter().zip(charges.chunks(width)).map(entry).collect();
+            |(&due, row): (&f64, _)| Ok(Pending { due: due as u64, charges: Arc::new(memory::copied(row)?) });
+        self.desk.pending = due.iter().zip(charges.chunks(width)).map(entry).collect::<Result<_>>()?;
         self.desk.rounds = fields.count("rounds")?;
         Ok(())
     }
