@@ -1,5 +1,6 @@
 """Promises about the process: signals, forks, threads, memory limits and failing disks."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -15,10 +16,17 @@ import hedgerow as hr
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux signals and resource limits")
 
 
-def python(code, returns=0):
+def python(code, returns=0, variables=()):
     """Runs code in a new process. The time limit only ends a hang."""
     source = "import os, resource, signal, sys, numpy as np, hedgerow as hr\n" + textwrap.dedent(code)
-    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=120)
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    done = subprocess.run(
+        [sys.executable, "-c", source],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=environment | dict(variables),
+    )
     assert done.returncode == returns, done.stderr
     return done.stdout.strip()
 
@@ -84,26 +92,46 @@ def test_threads_work_after_a_fork():
 @pytest.mark.parametrize(
     ("variables", "argument", "threads"),
     [
+        ({}, None, 2),
         ({"OMP_NUM_THREADS": "1,4"}, None, 1),
         ({"OMP_NUM_THREADS": "1", "HEDGEROW_NUM_THREADS": "2"}, None, 2),
         ({"HEDGEROW_NUM_THREADS": "2"}, 1, 1),
     ],
 )
-def test_the_thread_count_follows_the_argument_and_then_the_environment(variables, argument, threads):
+def test_the_thread_count_follows_the_argument_and_then_the_environment_at_import(
+    variables, argument, threads
+):
     code = f"""
-        os.environ.pop("HEDGEROW_NUM_THREADS", None)
-        os.environ.update({variables})
+        os.environ["OMP_NUM_THREADS"] = "1"  # as a local Dask client does
         before = len(os.listdir("/proc/self/task"))
         hr.Hedge(50_000).run(np.zeros((4, 50_000)), threads={argument})
-        print(1 + len(os.listdir("/proc/self/task")) - before == min({threads}, len(os.sched_getaffinity(0))))
+        used = 1 + len(os.listdir("/proc/self/task")) - before
+        print(min(used, 2) == min({threads}, len(os.sched_getaffinity(0))))
     """
-    assert python(code) == "True"
+    assert python(code, variables=variables) == "True"
 
 
-def test_a_bad_thread_variable_is_named(monkeypatch):
-    monkeypatch.setenv("HEDGEROW_NUM_THREADS", "many")
-    with pytest.raises(ValueError, match="HEDGEROW_NUM_THREADS"):
-        hr.Hedge(2).run([[0, 0]])
+def test_a_bad_thread_variable_is_named():
+    code = """
+        try:
+            hr.Hedge(2).run([[0, 0]])
+        except ValueError as error:
+            print(error)
+    """
+    assert "HEDGEROW_NUM_THREADS" in python(code, variables={"HEDGEROW_NUM_THREADS": "many"})
+
+
+def test_updates_survive_a_thread_that_writes_the_environment():
+    code = """
+        import threading
+        learner, row = hr.Hedge(70_000, eta=0.1), np.zeros(70_000)
+        (player := threading.Thread(target=lambda: [learner.update(row) for _ in range(200)])).start()
+        while player.is_alive():
+            os.environ.update({f"V{index}": "1" for index in range(200)})
+            os.environ.clear()
+        print(learner.rounds)
+    """
+    assert python(code) == "200"
 
 
 @pytest.mark.parametrize(("backend", "rounds"), [("rust", 30_000), ("numpy", 100)])

@@ -31,6 +31,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        hedgerow_core::read_environment();
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

@@ -37,4 +37,4 @@ pub use rules::perturbation;
 pub use run::{History, Poll};
 pub use simd::level::Level;
 pub use state::{Fields, State};
-pub use threads::thread_count;
+pub use threads::{read_environment, thread_count};

@@ -112,7 +112,7 @@ impl Simulation<'_> {
         std::thread::scope(|scope| {
             let started = (0..workers).try_for_each(|_| {
                 let sender = sender.clone();
-                std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work())).map(drop)
+                threads::builder().spawn_scoped(scope, move || _ = sender.send(work())).map(drop)
             });
             drop(sender);
             let outcome =

@@ -79,8 +79,7 @@ impl Crew {
         }
         for share in self.helpers.len() + 1..=helpers {
             let mailbox: &'static Mailbox = Box::leak(Box::new(Mailbox(AtomicPtr::new(IDLE))));
-            match thread::Builder::new().name(format!("hedgerow-{share}")).spawn(move || help(mailbox, share))
-            {
+            match super::builder().name(format!("hedgerow-{share}")).spawn(move || help(mailbox, share)) {
                 Ok(handle) => self.helpers.push((mailbox, handle.thread().clone())),
                 Err(_) => return,
             }

@@ -14,21 +14,33 @@ const LEAST_SHARE: usize = 12_000;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
-/// The number of threads to use: as asked, or as the environment says, and at most one for each core.
-pub fn thread_count(asked: Option<usize>) -> Result<usize> {
+/// What the environment asks for, or its complaint.
+static WISH: LazyLock<std::result::Result<Option<usize>, String>> = LazyLock::new(|| {
     let variable = |name| std::env::var(name).ok().filter(|text| !text.trim().is_empty());
     let parse = |text: &str| text.trim().parse::<usize>().ok().filter(|&count| count > 0);
-    let count = match (asked, variable("HEDGEROW_NUM_THREADS")) {
-        (Some(count), _) => count,
-        (None, Some(text)) => parse(&text).ok_or_else(|| {
-            Error::Invalid(format!("HEDGEROW_NUM_THREADS must be a positive integer, not {text:?}"))
-        })?,
+    match variable("HEDGEROW_NUM_THREADS") {
+        Some(text) => parse(&text)
+            .map(Some)
+            .ok_or_else(|| format!("HEDGEROW_NUM_THREADS must be a positive integer, not {text:?}")),
         // OpenMP allows a list, with one count for each level of nesting.
-        (None, None) => {
-            variable("OMP_NUM_THREADS").and_then(|text| parse(text.split(',').next()?)).unwrap_or(*CORES)
-        }
-    };
-    Ok(count.clamp(1, *CORES))
+        None => Ok(variable("OMP_NUM_THREADS").and_then(|text| parse(text.split(',').next()?))),
+    }
+});
+
+/// Reads the environment, once and for all. Call it while no other thread can be writing there.
+pub fn read_environment() {
+    LazyLock::force(&WISH);
+}
+
+/// The number of threads to use: as asked, or as the environment said, and at most one for each core.
+pub fn thread_count(asked: Option<usize>) -> Result<usize> {
+    let count = if asked.is_some() { asked } else { WISH.clone().map_err(Error::Invalid)? };
+    Ok(count.unwrap_or(*CORES).clamp(1, *CORES))
+}
+
+/// A thread's builder. Without a stack size, it would look for one in the environment.
+pub(crate) fn builder() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(2 << 20)
 }
 
 /// How many of `threads` to use for one pass over `width` experts.
