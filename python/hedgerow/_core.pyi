@@ -4,8 +4,8 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data import Block, Floats
 from hedgerow._engine import Recipe
-from hedgerow._inputs import Block, Floats
 
 __all__ = [
     "LOWEST_FLOOR",

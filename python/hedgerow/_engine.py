@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from numpy.typing import NDArray
 
-from hedgerow._inputs import Block, Floats
+from hedgerow._data import Block, Floats
 
 
 class Recipe(NamedTuple):

@@ -8,11 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _inputs
+from hedgerow import _checks, _core, _data
+from hedgerow._data import Floats, Labels, Matrix
 from hedgerow._engine import Engine, Recipe
-from hedgerow._frames import Labels
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats, Matrix
 from hedgerow._progress import Progress
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
@@ -135,8 +134,8 @@ class Learner(Saveable):
         """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
         if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
             return paid
-        data, name = _inputs.losses_or_payoffs(losses, payoffs)
-        row, labels = _inputs.as_row(data, name, self._labels)
+        data, name = _data.losses_or_payoffs(losses, payoffs)
+        row, labels = _data.as_row(data, name, self._labels)
         paid = self._engine.update(row, name == "payoffs")
         assert paid is not None
         self._labels = labels
@@ -162,9 +161,9 @@ class Learner(Saveable):
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
         """
-        data, name = _inputs.losses_or_payoffs(losses, payoffs)
+        data, name = _data.losses_or_payoffs(losses, payoffs)
         names, threads = _checks.choices("record", record, _RECORDS), _checks.threads(threads)
-        if _inputs.is_stream(data):
+        if _data.is_stream(data):
             # A list of blocks can be given again, so like an array it is played whole or not at all.
             before = (self._engine.copy(), self._labels) if isinstance(data, list | tuple) else None
             try:
@@ -174,7 +173,7 @@ class Learner(Saveable):
                 self._engine, self._labels = before or (self._engine, self._labels)
                 raise
         else:
-            matrix = _inputs.as_matrix(data, name, self._labels)
+            matrix = _data.as_matrix(data, name, self._labels)
             with Progress(progress, matrix.rounds) as bar:
                 history = self._run_matrix(matrix, name, names, threads, bar)
             if matrix.frame is not None and "weights" in history:
@@ -186,7 +185,7 @@ class Learner(Saveable):
     ) -> dict[str, NDArray[Any]]:
         matrix.check_width(self.n_experts)
         history = {
-            record: _inputs.allocate(
+            record: _data.allocate(
                 (matrix.rounds, matrix.width) if record == "weights" else (matrix.rounds,),
                 np.int64 if record == "actions" else np.float64,
             )
@@ -210,10 +209,10 @@ class Learner(Saveable):
             if plain_rows and self._engine.update(item, name == "payoffs") is not None:
                 bar(1)
                 continue
-            if not _inputs.is_block(item):
-                matrix = _inputs.row_matrix(item, name, self._labels)
+            if not _data.is_block(item):
+                matrix = _data.row_matrix(item, name, self._labels)
             elif len(item):
-                matrix = _inputs.as_matrix(item, name, self._labels)
+                matrix = _data.as_matrix(item, name, self._labels)
             else:
                 continue
             history = self._run_matrix(matrix, name, records, threads, bar)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data import Floats
 from hedgerow._extras import needs
-from hedgerow._inputs import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

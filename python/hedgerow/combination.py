@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hedgerow import _plots
+from hedgerow._data import Floats
+from hedgerow._data.forecasts import Forecasts
 from hedgerow._forecast_loss import ForecastLoss
-from hedgerow._forecasts import Forecasts
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow.convex import fit_complete_rounds
 from hedgerow.summary import Summary

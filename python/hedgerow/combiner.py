@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from hedgerow import _checks, _core, _inputs, _storage
+from hedgerow import _checks, _core, _data, _storage
+from hedgerow._data import Floats, Labels
+from hedgerow._data.forecasts import Forecasts
 from hedgerow._forecast_loss import ForecastLoss
-from hedgerow._forecasts import Forecasts
-from hedgerow._frames import Labels
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._progress import Progress
 from hedgerow._reference.combiner import ReferenceCombiner
@@ -98,14 +97,14 @@ class Combiner(Saveable):
 
     def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
         """Learns one round, and returns the prediction that was made for it."""
-        known = outcome if isinstance(outcome, float) else _inputs.as_number(outcome, "outcome")
+        known = outcome if isinstance(outcome, float) else _data.as_number(outcome, "outcome")
         return self._step(forecasts, known, awake)
 
     def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> float:
         if self._parts and (prediction := self._parts[1].step(forecasts, outcome, awake)) is not None:
             return prediction
-        row, labels = _inputs.as_row(forecasts, "forecasts", self._labels)
-        confidences = None if awake is None else _inputs.as_row(awake, "awake", labels)[0]
+        row, labels = _data.as_row(forecasts, "forecasts", self._labels)
+        confidences = None if awake is None else _data.as_row(awake, "awake", labels)[0]
         parts = self._parts_for(len(row))
         for name, values in (("forecasts", row), ("awake", confidences)):
             if values is not None and len(values) != parts[0].n_experts:
@@ -146,8 +145,8 @@ class Combiner(Saveable):
         rounds, width, before = data.matrix.rounds, data.matrix.width, self.rounds
         template, engine = self._parts_for(width)
         data.matrix.check_width(template.n_experts)
-        predictions = _inputs.allocate((rounds,))
-        weights = _inputs.allocate((rounds, width)) if recording else None
+        predictions = _data.allocate((rounds,))
+        weights = _data.allocate((rounds, width)) if recording else None
         try:
             with Progress(progress, rounds) as bar:
                 flat = None if weights is None else weights.reshape(-1)

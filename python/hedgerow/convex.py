@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from hedgerow._data import Floats, Labels
+from hedgerow._data.forecasts import Forecasts
 from hedgerow._forecast_loss import ForecastLoss
-from hedgerow._forecasts import Forecasts
-from hedgerow._frames import Labels
-from hedgerow._inputs import Floats
 
 T = TypeVar("T")
 

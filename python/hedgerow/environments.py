@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _inputs
-from hedgerow._inputs import Floats
+from hedgerow import _checks, _core
+from hedgerow import _data as _inputs
+from hedgerow._data import Floats
 
 __all__ = ["Adversary", "Alternating", "Bernoulli", "Environment", "Gaussian", "Switching"]
 

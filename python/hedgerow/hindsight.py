@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _inputs
-from hedgerow._frames import Labels
+from hedgerow import _checks, _core, _data
+from hedgerow._data import Floats, Labels
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow.result import Result
 from hedgerow.rules.ftpl import LeaderRule, leader_recipe
 
@@ -32,9 +31,9 @@ def best_sequence(losses: Any, switches: int, path: bool = True) -> BestSequence
     >>> best.loss, best.path, best.loss_by_switches
     (0.0, array([0, 1, 1]), array([1., 0.]))
     """
-    switches, matrix = _checks.size("switches", switches, 0), _inputs.as_matrix(losses, "losses")
-    by_switches = _inputs.allocate((switches + 1,))
-    experts = _inputs.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
+    switches, matrix = _checks.size("switches", switches, 0), _data.as_matrix(losses, "losses")
+    by_switches = _data.allocate((switches + 1,))
+    experts = _data.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
     least = _core.best_sequence(matrix.blocks(), matrix.width, min(switches, matrix.rounds - 1), experts)
     by_switches[: len(least)], by_switches[len(least) :] = least, least[-1]
     return BestSequence(float(least[-1]), experts, by_switches, matrix.labels)
@@ -63,10 +62,10 @@ def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any 
     >>> be_the_leader([[0, 1], [2, 0], [0, 2]]).regret
     -2.0
     """
-    data, name = _inputs.losses_or_payoffs(losses, payoffs)
-    matrix = _inputs.as_matrix(data, name)
+    data, name = _data.losses_or_payoffs(losses, payoffs)
+    matrix = _data.as_matrix(data, name)
     if perturbation is not None:
-        perturbation = _inputs.as_row(perturbation, "perturbation", matrix.labels)[0].copy()
+        perturbation = _data.as_row(perturbation, "perturbation", matrix.labels)[0].copy()
         if len(perturbation) != matrix.width:
             raise ValueError(
                 f"perturbation has {len(perturbation)} values, but there are {matrix.width} experts"

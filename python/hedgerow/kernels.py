@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _core, _inputs
-from hedgerow._inputs import Floats
+from hedgerow import _checks, _core, _data
+from hedgerow._data import Floats
 
 __all__ = ["fixed_share_update", "hedge_weights", "perturbed_argmax"]
 
@@ -21,7 +21,7 @@ def _stand_in(out: Any, name: str, losses: Any) -> Floats:
         raise ValueError(f"{name} overlaps the losses in memory")
     if out.size > 1 and 0 in out.strides:
         raise ValueError(f"{name} overlaps itself in memory")
-    return _inputs.as_vector(out, name).copy()
+    return _data.as_vector(out, name).copy()
 
 
 def hedge_weights(cumulative_losses: Any, eta: float, out: Floats | None = None) -> Floats:
@@ -35,7 +35,7 @@ def hedge_weights(cumulative_losses: Any, eta: float, out: Floats | None = None)
         out = np.empty(cumulative_losses.size)
     if out is not None and _core.hedge_weights(cumulative_losses, eta, out):
         return out
-    losses = _inputs.as_vector(cumulative_losses, "cumulative_losses")
+    losses = _data.as_vector(cumulative_losses, "cumulative_losses")
     weights = np.empty(len(losses)) if out is None else _stand_in(out, "out", cumulative_losses)
     _core.hedge_weights(losses, eta, weights)
     if out is None:
@@ -61,7 +61,7 @@ def fixed_share_update(weights: Floats, losses: Any, eta: float, alpha: float) -
         (_checks.real("eta", eta), _checks.real("alpha", alpha)),
         _stand_in(weights, "weights", losses),
     )
-    paid = _core.fixed_share_update(updated, _inputs.as_vector(losses, "losses"), *rates)
+    paid = _core.fixed_share_update(updated, _data.as_vector(losses, "losses"), *rates)
     assert paid is not None
     weights[:] = updated
     return paid
@@ -75,5 +75,5 @@ def perturbed_argmax(cumulative_payoffs: Any, perturbation: Any) -> int:
     """
     if (index := _core.perturbed_argmax(cumulative_payoffs, perturbation)) is not None:
         return index
-    payoffs = _inputs.as_vector(cumulative_payoffs, "cumulative_payoffs")
-    return perturbed_argmax(payoffs, _inputs.as_vector(perturbation, "perturbation"))
+    payoffs = _data.as_vector(cumulative_payoffs, "cumulative_payoffs")
+    return perturbed_argmax(payoffs, _data.as_vector(perturbation, "perturbation"))

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks, _plots
-from hedgerow._frames import Labels
+from hedgerow._data import Floats, Labels
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow.summary import Summary
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hedgerow import _checks, _core, _inputs
-from hedgerow._inputs import Floats
+from hedgerow import _checks, _core
+from hedgerow import _data as _inputs
+from hedgerow._data import Floats
 from hedgerow._learner import Learner, Template
 from hedgerow._progress import Progress
 from hedgerow.environments import Environment

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hedgerow import _checks, _core, _plots
+from hedgerow._data import Floats
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner, Template
 from hedgerow.environments import Environment
 from hedgerow.summary import Summary

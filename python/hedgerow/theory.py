@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _guarantees, _inputs
-from hedgerow._inputs import Floats
+from hedgerow import _checks, _data, _guarantees
+from hedgerow._data import Floats
 from hedgerow._reference.recurrence import log, softmax
 from hedgerow.rules.ftpl import NOISES
 
@@ -108,7 +108,7 @@ def ftpl_probabilities(
     >>> ftpl_probabilities([0, 1], epsilon=0.5).round(12)
     array([0.25, 0.75])
     """
-    payoffs = _inputs.as_vector(cumulative_payoffs, "cumulative_payoffs")
+    payoffs = _data.as_vector(cumulative_payoffs, "cumulative_payoffs")
     epsilon, scale = _checks.fraction("epsilon", epsilon, zero=False), _checks.positive("scale", scale)
     _checks.choice("noise", noise, NOISES)
     if not len(payoffs):
@@ -191,7 +191,7 @@ def compound_hedge(losses: Any, eta: float, alpha: float) -> Floats:
     array([[6., 6.],
            [7., 5.]])
     """
-    matrix = _inputs.as_matrix(losses, "losses")
+    matrix = _data.as_matrix(losses, "losses")
     eta, alpha = _checks.positive("eta", eta), _checks.fraction("alpha", alpha)
     rounds, n = matrix.rounds, matrix.width
     if rounds * math.log2(n) > math.log2(_MOST_PATHS):

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from hedgerow._data import Block, Floats
 from hedgerow._forecast_loss import ForecastLoss, check_forecasts
-from hedgerow._inputs import Block, Floats
 from hedgerow._reference.engine import ReferenceEngine, changing, is_plain, undone_on_error
 from hedgerow._reference.recurrence import log, mean, softmax
 

@@ -9,8 +9,8 @@ from typing import Any, Self, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data import Block, Floats
 from hedgerow._engine import Recipe
-from hedgerow._inputs import Block, Floats
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._inputs import Floats
+from hedgerow._data import Floats
 
 
 class Purpose(IntEnum):

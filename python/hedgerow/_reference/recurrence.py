@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe
-from hedgerow._inputs import Floats
 
 
 class Recurrence(ABC):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._inputs import Floats
+from hedgerow._data import Floats
 from hedgerow._learner import Learner
 from hedgerow.combiner import Combiner
 from hedgerow.rules.mlpol import MLpol

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow import _frames, _inputs
-from hedgerow._inputs import Floats
+from hedgerow import _data
+from hedgerow._data import Floats
 
 
 class Prior(NamedTuple):
@@ -14,13 +14,13 @@ class Prior(NamedTuple):
     #: As the user gave it, so that a saved learner normalises it to the same bits. None is uniform.
     given: Floats | None = None
     probabilities: Floats | None = None
-    labels: _frames.Labels | None = None
+    labels: _data.Labels | None = None
 
     @classmethod
     def checked(cls, prior: Any, n_experts: int) -> "Prior":
         if prior is None:
             return cls(n_experts)
-        values, labels = _inputs.as_row(prior, "prior", None)
+        values, labels = _data.as_row(prior, "prior", None)
         if len(values) != n_experts:
             raise ValueError(f"prior has {len(values)} values, but there are {n_experts} experts")
         for expert in np.flatnonzero(~(np.isfinite(values) & (values >= 0))):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hedgerow import _checks
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
 from hedgerow.rules._prior import Prior

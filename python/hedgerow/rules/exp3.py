@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _guarantees, _inputs
+from hedgerow import _checks, _data, _guarantees
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._reference.engine import draw
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
@@ -50,8 +50,8 @@ class Bandit(Learner):
         if isinstance(loss, float) and payoff is payoffs is None:
             self._engine.observe(loss, False)
             return float(loss)
-        data, name = _inputs.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
-        value = _inputs.as_number(data, "a bandit's loss")
+        data, name = _data.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
+        value = _data.as_number(data, "a bandit's loss")
         self._engine.observe(value if name == "losses" else -value, name == "payoffs")
         return value
 

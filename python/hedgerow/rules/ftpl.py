@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from hedgerow import _checks, _core, _guarantees
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence, log

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks, _guarantees
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
 from hedgerow._guarantees import Evidence
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, mixability_gap
 from hedgerow.rules._prior import Prior

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks
+from hedgerow._data import Floats
 from hedgerow._engine import Recipe
-from hedgerow._inputs import Floats
 from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, log, mean
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _frames
-from hedgerow._frames import Labels
+from hedgerow._data import frames
+from hedgerow._data.frames import Labels
 
 Floats: TypeAlias = NDArray[np.float64]
 Block: TypeAlias = NDArray[Any]
@@ -76,8 +76,8 @@ def as_number(data: Any, name: str) -> float:
 
 def as_vector(data: Any, name: str) -> Floats:
     """A contiguous float64 vector, which may be `data` itself."""
-    if not isinstance(data, np.ndarray | list | tuple) and _frames.is_series(data):
-        data = _frames.series_values(data, name)
+    if not isinstance(data, np.ndarray | list | tuple) and frames.is_series(data):
+        data = frames.series_values(data, name)
     array = _real_array(data, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a vector, not an array of shape {array.shape}")
@@ -88,7 +88,7 @@ def as_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Labels |
     """One value for each expert, in the order of the `known` labels if it has labels too."""
     if isinstance(data, np.ndarray | list | tuple):
         return as_vector(data, name), known
-    if _frames.is_frame(data):
+    if frames.is_frame(data):
         matrix = as_matrix(data, name, known)
         if matrix.rounds != 1:
             raise ValueError(f"{name} must be one round, not {matrix.rounds}; use run() for many")
@@ -97,10 +97,10 @@ def as_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Labels |
     if isinstance(data, Mapping):
         keys, values = list(data), as_vector(list(data.values()), name)
     else:
-        keys, values = _frames.series_labels(data, known), as_vector(data, name)
+        keys, values = frames.series_labels(data, known), as_vector(data, name)
     if keys is None:
         return values, known
-    labels, order = _frames.match(keys, known, name)
+    labels, order = frames.match(keys, known, name)
     return (values if order is None else values[order]), labels
 
 
@@ -121,8 +121,8 @@ class Matrix:
         return self.rounds, self.width
 
     @property
-    def frame(self) -> _frames.Frame | None:
-        return self.source if isinstance(self.source, _frames.Frame) else None
+    def frame(self) -> frames.Frame | None:
+        return self.source if isinstance(self.source, frames.Frame) else None
 
     def rows(self, start: int, stop: int) -> Block:
         part = self.frame.values(start, stop, as_vector) if self.frame else self.source[start:stop]
@@ -170,7 +170,7 @@ def _list_matrix(data: Sequence[Any], name: str) -> Matrix:
 
 
 def _frame_matrix(data: Any, name: str, known: Labels | None) -> Matrix:
-    frame = _frames.Frame(data, name, known)
+    frame = frames.Frame(data, name, known)
     rounds, width = frame.shape
     return Matrix(frame, name, rounds, width, max(1, _FRAME_VALUES // max(width, 1)), frame.labels)
 
@@ -194,7 +194,7 @@ def as_matrix(data: Any, name: str, known: Labels | None = None) -> Matrix:
     """A frame's columns come in the order of the `known` labels."""
     if isinstance(data, list | tuple):
         matrix = _list_matrix(data, name) if data else _array_matrix(np.empty((0, 0)), name)
-    elif _frames.is_frame(data):
+    elif frames.is_frame(data):
         matrix = _frame_matrix(data, name, known)
     else:
         matrix = _array_matrix(data, name)
@@ -206,13 +206,11 @@ def as_matrix(data: Any, name: str, known: Labels | None = None) -> Matrix:
 def is_stream(data: Any) -> bool:
     """Whether `data` is to be taken an item at a time, each being a row or a block."""
     if isinstance(data, list | tuple):
-        return bool(data) and (
-            isinstance(data[0], Mapping) or is_block(data[0]) or _frames.is_series(data[0])
-        )
+        return bool(data) and (isinstance(data[0], Mapping) or is_block(data[0]) or frames.is_series(data[0]))
     whole = (
         isinstance(data, np.ndarray | str | bytes | Mapping)
         or hasattr(data, "shape")
-        or _frames.is_frame(data)
+        or frames.is_frame(data)
     )
     return isinstance(data, Iterable) and not whole
 

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _frames, _inputs
+from hedgerow import _data
+from hedgerow._data import Block, Floats
 from hedgerow._forecast_loss import ForecastLoss, check_forecasts
-from hedgerow._inputs import Block, Floats
 
 
 class Forecasts:
     """A forecast matrix with its outcomes and confidences, checked to cover the same rounds and experts."""
 
     def __init__(
-        self, forecasts: Any, outcomes: Any, awake: Any = None, known: _frames.Labels | None = None
+        self, forecasts: Any, outcomes: Any, awake: Any = None, known: _data.Labels | None = None
     ) -> None:
-        matrix = self.matrix = _inputs.as_matrix(forecasts, "forecasts", known)
-        self.awake = None if awake is None else _inputs.as_matrix(awake, "awake", matrix.labels or known)
-        if _inputs.is_block(outcomes) and (column := _inputs.as_matrix(outcomes, "outcomes")).width == 1:
+        matrix = self.matrix = _data.as_matrix(forecasts, "forecasts", known)
+        self.awake = None if awake is None else _data.as_matrix(awake, "awake", matrix.labels or known)
+        if _data.is_block(outcomes) and (column := _data.as_matrix(outcomes, "outcomes")).width == 1:
             self.outcomes = np.vstack(list(column.blocks()), dtype=np.float64).ravel()
         else:
-            self.outcomes = _inputs.as_vector(outcomes, "outcomes")
+            self.outcomes = _data.as_vector(outcomes, "outcomes")
 
         if len(self.outcomes) != matrix.rounds:
             hint = "; forecasts looks transposed" if len(self.outcomes) == matrix.width else ""
@@ -43,7 +43,7 @@ class Forecasts:
     def scored(self, loss: ForecastLoss) -> Iterator[tuple[int, Floats, Floats]]:
         """Small float64 blocks, each with its first round and its outcomes. Sleepers' forecasts are NaN."""
         start = 0
-        for block, outcomes, awake in self.blocks(_inputs.small_block_rows(self.matrix.width)):
+        for block, outcomes, awake in self.blocks(_data.small_block_rows(self.matrix.width)):
             forecasts = np.asarray(block, np.float64)
             check_forecasts(forecasts, outcomes, loss, start)
             yield start, (forecasts if awake is None else np.where(awake > 0, forecasts, np.nan)), outcomes
