@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from learners import assert_close, every_class, random_losses
+from learners import assert_close, both_backends, every_class, random_losses, state
 from matplotlib import pyplot
 
 import hedgerow as hr
@@ -85,3 +85,34 @@ def test_the_bar_appears_on_long_work_in_a_terminal(monkeypatch, capsys, progres
     ):
         call()
         assert ("500/500" in capsys.readouterr().err) == shown
+
+
+class Logger:
+    def write(self, text): ...
+    def flush(self): ...
+
+
+@pytest.mark.parametrize("stream", [None, Logger(), io.StringIO()], ids=["none", "logger", "closed"])
+def test_stderr_need_not_be_an_open_file(monkeypatch, stream):
+    getattr(stream, "close", list)()
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(_progress, "_PATIENCE", 0)
+    assert hr.Hedge(2).run([[0, 1]]).rounds == 1
+
+
+@both_backends
+def test_a_call_that_fails_after_its_last_round_changes_nothing(monkeypatch, backend):
+    def fail(*_):
+        raise OSError("the terminal has gone")
+
+    monkeypatch.setattr(_progress.Progress, "__exit__", fail)
+    learner, combiner = hr.Hedge(2, backend=backend), hr.Combiner(hr.Hedge(2, backend=backend))
+    before, frame = (state(learner), state(combiner)), pd.DataFrame({"a": [0.0], "b": [1.0]})
+    for call in (
+        lambda: learner.run(frame),
+        lambda: learner.run([frame]),
+        lambda: combiner.run(frame, [0.5]),
+    ):
+        with pytest.raises(OSError, match="gone"):
+            call()
+    assert (state(learner), state(combiner)) == before

@@ -1,5 +1,6 @@
 """Promises about the process: signals, forks, threads, memory limits and failing disks."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -155,6 +156,83 @@ def test_a_learner_shared_by_two_threads_loses_no_round(backend, rounds):
     assert all(outcome == "played" or "in use" in outcome for outcome in outcomes)
     assert learner.rounds == outcomes.count("played") * rounds > 0
     assert_close(learner.total_loss, learner.rounds)
+
+
+@pytest.mark.parametrize("kind", [hr.Hedge, hr.Combiner])
+def test_a_failed_call_keeps_another_threads_rounds(kind):
+    model, played, stop = hr.Hedge(4) if kind is hr.Hedge else hr.Combiner(), [], threading.Event()
+    outcome, outcomes = ((), ()) if kind is hr.Hedge else ((0.0,), (np.zeros(10_001),))
+    blocks = [np.zeros((2, 4))] * 5000 + [np.full((1, 4), -np.inf)]
+
+    def other():
+        while not stop.is_set():
+            with contextlib.suppress(RuntimeError):
+                played.append(model.update(np.ones(4), *outcome))
+
+    (thread := threading.Thread(target=other)).start()
+    for _ in range(10):
+        with pytest.raises((ValueError, RuntimeError)):
+            model.run(blocks if kind is hr.Hedge else np.vstack(blocks).astype(">f8"), *outcomes)
+    stop.set()
+    thread.join()
+    assert model.rounds == len(played)
+
+
+@pytest.mark.parametrize(
+    "run", ["play()", "threading.Thread(target=play, daemon=True).start(); time.sleep(60)"]
+)
+@pytest.mark.parametrize(
+    ("model", "arguments"),
+    [
+        ("hr.Hedge(2)", "np.broadcast_to([0.0, 1.0], (10**12, 2))"),
+        ("hr.Hedge(2, backend='numpy')", "np.broadcast_to([0, 1], (10**12, 2))"),
+        ("hr.Combiner()", "np.broadcast_to(np.arange(10.0**4), (10**7, 10**4)), np.zeros(10**7)"),
+    ],
+    ids=["learner", "reference", "combiner"],
+)
+def test_a_signal_handler_can_save_the_rounds_finished(tmp_path, model, arguments, run):
+    python(f"""
+        import threading, time
+        model = {model}
+        def play():
+            model.run({arguments})
+        def handle(*_):
+            if model.rounds:
+                model.save({str(tmp_path / "state")!r})
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                sys.exit(0)
+        signal.signal(signal.SIGALRM, handle)
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.3)
+        {run}
+    """)
+    assert hr.load(tmp_path / "state").rounds > 0
+
+
+def test_an_interruption_keeps_the_earlier_curve(ctrl_c):
+    learner = hr.Hedge(10, eta=0.1)
+    with pytest.raises(KeyboardInterrupt):
+        learner.run(endless(10))
+    assert len(learner.run(endless(10)[:5]).curve.rounds) >= 128
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "hr.Hedge(1000, eta=0.1).run(losses)",
+        "hr.Combiner().run(losses, losses[:, 0])",
+        "hr.best_sequence(losses, 2)",
+        "hr.simulate(hr.Hedge(2), hr.environments.Alternating(2), 10, 10**4, progress=True)",
+    ],
+)
+def test_exit_beside_a_daemon_thread(call):
+    code = f"""
+        import threading, time
+        losses = np.ones((2000, 1000), np.int64)
+        threading.Thread(target=lambda: [{call} and None for _ in range(10**6)], daemon=True).start()
+        time.sleep(0.15)
+        print("leaving")
+    """
+    assert [python(code) for _ in range(2)] == ["leaving"] * 2
 
 
 def test_sizes_that_cannot_be_had_are_memory_errors():

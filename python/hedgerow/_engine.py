@@ -1,6 +1,6 @@
 """What stands between a public learner and either backend."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from numpy.typing import NDArray
@@ -27,7 +27,10 @@ def present(**numbers: float | None) -> dict[str, float]:
 
 
 class Engine(Protocol):
-    """A learner's state and arithmetic: `_core.Engine`, or the NumPy reference."""
+    """A learner's state and arithmetic: `_core.Engine`, or the NumPy reference.
+
+    `play` belongs inside `with engine`, which keeps other writers out and undoes itself after an error.
+    """
 
     def copy(self) -> Self: ...
     def rounds(self) -> int: ...
@@ -41,14 +44,26 @@ class Engine(Protocol):
     def act(self) -> int: ...
     def update(self, row: object, payoffs: bool, /) -> float | None: ...
     def observe(self, loss: float, payoff: bool, /) -> None: ...
-    def run(
-        self,
-        blocks: Iterable[Block],
-        rounds: int,
-        payoffs: bool,
-        history: dict[str, NDArray[Any]],
-        threads: int | None,
-        progress: Callable[[int], None] | None,
-    ) -> None: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object, /) -> None: ...
+    def play(
+        self, block: Block, payoffs: bool, history: dict[str, NDArray[Any]], first: int, threads: int | None
+    ) -> int: ...
     def export(self) -> dict[str, Floats]: ...
     def restore(self, state: dict[str, Floats]) -> None: ...
+
+
+def feed(
+    blocks: Iterable[Sequence[Any]], play: Callable[..., int], progress: Callable[[int], None] | None = None
+) -> None:
+    """Calls `play(rows_done, *block)` until it has taken every row of every block.
+
+    An engine plays for a moment and says how far it got. Signal handlers run in between.
+    """
+    done = 0
+    for block in blocks:
+        while len(block[0]):
+            played = play(done, *block)
+            block, done = [None if part is None else part[played:] for part in block], done + played
+            if progress is not None:
+                progress(played)

@@ -2,15 +2,16 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix
-from hedgerow._engine import Engine, Recipe
+from hedgerow._engine import Engine, Recipe, feed
 from hedgerow._guarantees import Evidence
 from hedgerow._progress import Progress
 from hedgerow._reference.engine import ReferenceEngine
@@ -19,6 +20,17 @@ from hedgerow._storage import Record, Saveable
 from hedgerow.result import Result
 
 _RECORDS = ("loss", "regret", "actions", "weights")
+
+T = TypeVar("T")
+
+
+class _Plan(NamedTuple):
+    """The checked options of one `run`."""
+
+    #: "losses" or "payoffs".
+    name: str
+    records: list[str]
+    threads: int | None
 
 
 class Learner(Saveable):
@@ -138,7 +150,7 @@ class Learner(Saveable):
         row, labels = _data.as_row(data, name, self._labels)
         paid = self._engine.update(row, name == "payoffs")
         assert paid is not None
-        self._labels = labels
+        self._labels = labels or self._labels
         return paid if name == "losses" else 0.0 - paid
 
     def run(
@@ -162,65 +174,76 @@ class Learner(Saveable):
             threads: The most threads to use. Their number changes no bit of the result.
         """
         data, name = _data.losses_or_payoffs(losses, payoffs)
-        names, threads = _checks.choices("record", record, _RECORDS), _checks.threads(threads)
-        if _data.is_stream(data):
+        plan = _Plan(name, _checks.choices("record", record, _RECORDS), _checks.threads(threads))
+        if not _data.is_stream(data):
+            return self._atomically(partial(self._run_whole, data, plan, progress))
+        if isinstance(data, list | tuple):
             # A list of blocks can be given again, so like an array it is played whole or not at all.
-            before = (self._engine.copy(), self._labels) if isinstance(data, list | tuple) else None
+            return self._atomically(partial(self._run_items, data, plan, progress, one_by_one=False))
+        return self._run_items(data, plan, progress, one_by_one=True)
+
+    def _atomically(self, work: Callable[[], T]) -> T:
+        """Keeps other writers out during `work`, and undoes it if it fails, though not after Ctrl-C."""
+        with self._engine:
+            labels = self._labels
             try:
-                with Progress(progress, None) as bar:
-                    history = self._run_stream(data, name, names, threads, bar)
+                return work()
             except Exception:
-                self._engine, self._labels = before or (self._engine, self._labels)
+                self._labels = labels
                 raise
-        else:
-            matrix = _data.as_matrix(data, name, self._labels)
-            with Progress(progress, matrix.rounds) as bar:
-                history = self._run_matrix(matrix, name, names, threads, bar)
-            if matrix.frame is not None and "weights" in history:
-                history["weights"] = matrix.frame.like(history["weights"])
+
+    def _result(self, history: dict[str, Any]) -> Result:
         return Result(self._with(self._engine.copy()), history)
 
-    def _run_matrix(
-        self, matrix: Matrix, name: str, records: list[str], threads: int | None, bar: Progress
-    ) -> dict[str, NDArray[Any]]:
+    def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> Result:
+        matrix = _data.as_matrix(data, plan.name, self._labels)
+        with Progress(progress, matrix.rounds) as bar:
+            history = self._play(matrix, plan, bar)
+        if matrix.frame is not None and "weights" in history:
+            history["weights"] = matrix.frame.like(history["weights"])
+        return self._result(history)
+
+    def _run_items(
+        self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool
+    ) -> Result:
+        """Learns each item before asking for the next, so a generator may react to the learner."""
+        parts, plain_rows = [], one_by_one and not plan.records and plan.threads is None
+        with Progress(progress, None) as bar:
+            for item in items:
+                if plain_rows and self._engine.update(item, plan.name == "payoffs") is not None:
+                    bar(1)
+                    continue
+                if not _data.is_block(item):
+                    matrix = _data.row_matrix(item, plan.name, self._labels)
+                elif len(item):
+                    matrix = _data.as_matrix(item, plan.name, self._labels)
+                else:
+                    continue
+                play = partial(self._play, matrix, plan, bar)
+                history = self._atomically(play) if one_by_one else play()
+                if plan.records:
+                    parts.append(history)
+        if not bar.done:
+            raise ValueError(f"{plan.name} is empty: it gave zero rounds")
+        return self._result({name: np.concatenate([part[name] for part in parts]) for name in plan.records})
+
+    def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> dict[str, NDArray[Any]]:
         matrix.check_width(self.n_experts)
         history = {
             record: _data.allocate(
                 (matrix.rounds, matrix.width) if record == "weights" else (matrix.rounds,),
                 np.int64 if record == "actions" else np.float64,
             )
-            for record in records
+            for record in plan.records
         }
-        flat, before = {record: values.reshape(-1) for record, values in history.items()}, self.rounds
-        try:
-            self._engine.run(matrix.blocks(), matrix.rounds, name == "payoffs", flat, threads, bar)
-        finally:
-            # Rounds that an interruption has kept keep their labels too.
-            if matrix.labels is not None and self.rounds > before:
-                self._labels = matrix.labels
+        flat = {record: values.reshape(-1) for record, values in history.items()}
+        self._labels = matrix.labels or self._labels
+        feed(
+            zip(matrix.blocks()),
+            lambda first, block: self._engine.play(block, plan.name == "payoffs", flat, first, plan.threads),
+            bar,
+        )
         return history
-
-    def _run_stream(
-        self, items: Iterable[Any], name: str, records: list[str], threads: int | None, bar: Progress
-    ) -> dict[str, NDArray[Any]]:
-        """Learns each item before asking for the next, so a generator may react to the learner."""
-        parts, before, plain_rows = [], self.rounds, not records and threads is None
-        for item in items:
-            if plain_rows and self._engine.update(item, name == "payoffs") is not None:
-                bar(1)
-                continue
-            if not _data.is_block(item):
-                matrix = _data.row_matrix(item, name, self._labels)
-            elif len(item):
-                matrix = _data.as_matrix(item, name, self._labels)
-            else:
-                continue
-            history = self._run_matrix(matrix, name, records, threads, bar)
-            if records:
-                parts.append(history)
-        if self.rounds == before:
-            raise ValueError(f"{name} is empty: it gave zero rounds")
-        return {record: np.concatenate([part[record] for part in parts]) for record in records}
 
     def _record(self) -> Record:
         return {

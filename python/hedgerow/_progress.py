@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Any, Self
 
 from hedgerow import _checks
@@ -10,7 +11,10 @@ _PATIENCE = 1.0
 
 
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    # A program may have closed stderr, or put a logger or nothing in its place.
+    with suppress(AttributeError, ValueError):
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    return False
 
 
 class Progress:
@@ -20,11 +24,11 @@ class Progress:
         self._wanted = None if wanted is None else _checks.flag("progress", wanted)
         self._due = 0.0 if wanted else time.monotonic() + _PATIENCE
         self._total = total
-        self._done = 0
+        self.done = 0
         self._bar: Any = None
 
     def __call__(self, rounds: int) -> None:
-        self._done += rounds
+        self.done += rounds
         if self._bar is not None:
             self._bar.update(rounds)
         elif self._wanted is not False and time.monotonic() >= self._due:
@@ -32,7 +36,7 @@ class Progress:
             if self._wanted:
                 from tqdm.auto import tqdm
 
-                self._bar = tqdm(total=self._total, initial=self._done, unit=" rounds", unit_scale=True)
+                self._bar = tqdm(total=self._total, initial=self.done, unit=" rounds", unit_scale=True)
 
     def __enter__(self) -> Self:
         return self

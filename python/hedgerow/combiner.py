@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from hedgerow import _checks, _core, _data, _storage
 from hedgerow._data import Floats, Labels
 from hedgerow._data.forecasts import Forecasts
+from hedgerow._engine import feed
 from hedgerow._forecast_loss import ForecastLoss
 from hedgerow._learner import Learner
 from hedgerow._progress import Progress
@@ -68,12 +69,21 @@ class Combiner(Saveable):
         # MLpol's seed only moves `act`, which a combiner never calls.
         return self._parts or self._assemble(MLpol(n_experts, seed=0))
 
+    def _adopt(self, parts: tuple[Learner, _Engine], labels: Labels | None) -> None:
+        """Takes on the size and the labels of the first forecasts."""
+        if self._parts is not None and self._parts is not parts:
+            raise RuntimeError(
+                "this combiner is in use by another call; give each thread its own, or use a lock"
+            )
+        self._parts, self._labels = parts, labels or self._labels
+
     @property
     def learner(self) -> Learner | None:
         """A copy of the learner as it stands; None until the default one has been sized."""
-        if self._parts is None:
-            return None
-        learner = self._parts[0]._with(self._parts[1].learner())
+        return None if self._parts is None else self._learner_in(*self._parts)
+
+    def _learner_in(self, template: Learner, engine: _Engine) -> Learner:
+        learner = template._with(engine.learner())
         learner._labels = self._labels
         return learner
 
@@ -113,7 +123,7 @@ class Combiner(Saveable):
                 )
         prediction = parts[1].step(row, outcome, confidences)
         assert prediction is not None
-        self._parts, self._labels = parts, labels
+        self._adopt(parts, labels)
         return prediction
 
     def run(
@@ -142,31 +152,42 @@ class Combiner(Saveable):
         delay, threads = _checks.count("delay", delay), _checks.threads(threads)
         recording = bool(_checks.choices("record", record, ["weights"]))
         data = Forecasts(forecasts, outcomes, awake, self._labels)
-        rounds, width, before = data.matrix.rounds, data.matrix.width, self.rounds
-        template, engine = self._parts_for(width)
+        rounds, width = data.matrix.shape
+        template, engine = parts = self._parts_for(width)
         data.matrix.check_width(template.n_experts)
         predictions = _data.allocate((rounds,))
         weights = _data.allocate((rounds, width)) if recording else None
-        try:
-            with Progress(progress, rounds) as bar:
-                flat = None if weights is None else weights.reshape(-1)
-                score = engine.run(data.blocks(), delay, predictions, flat, threads, bar)
-        finally:
-            # Bad input leaves a new combiner unsized, while an interruption keeps the rounds it played.
-            if engine.rounds() > before:
-                self._parts, self._labels = (template, engine), data.matrix.labels or self._labels
-        learner = self.learner
-        assert learner is not None
-        return Combination(data, self._loss, learner, predictions, weights, *score)
+        flat = None if weights is None else weights.reshape(-1)
+
+        def play(first: int, *block: Any) -> int:
+            return engine.play(block, delay, predictions, flat, first, threads)
+
+        with engine:
+            before = self._parts, self._labels
+            self._adopt(parts, data.matrix.labels)
+            try:
+                with Progress(progress, rounds) as bar:
+                    feed(data.blocks(), play, bar)
+                learner = self._learner_in(*parts)
+                return Combination(data, self._loss, learner, predictions, weights, *engine.score())
+            except Exception:
+                self._parts, self._labels = before
+                raise
 
     def _record(self) -> Record:
-        learner = self.learner
-        return {
+        record = {
             "loss": self._loss.name,
             "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
             "gradient": self._gradient,
-            "learner": None if learner is None else learner._versioned(),
-            "state": None if self._parts is None else self._parts[1].export(),
+        }
+        if self._parts is None:
+            return {**record, "learner": None, "state": None}
+        # One snapshot serves both, since another thread may be playing on.
+        template, engine = self._parts[0], self._parts[1].copy()
+        return {
+            **record,
+            "learner": self._learner_in(template, engine)._versioned(),
+            "state": engine.export(),
         }
 
     def _restore(self, record: Record) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels
+from hedgerow._engine import feed
 from hedgerow._guarantees import Evidence
 from hedgerow.result import Result
 from hedgerow.rules.ftpl import LeaderRule, leader_recipe
@@ -34,7 +35,11 @@ def best_sequence(losses: Any, switches: int, path: bool = True) -> BestSequence
     switches, matrix = _checks.size("switches", switches, 0), _data.as_matrix(losses, "losses")
     by_switches = _data.allocate((switches + 1,))
     experts = _data.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
-    least = _core.best_sequence(matrix.blocks(), matrix.width, min(switches, matrix.rounds - 1), experts)
+    search = _core.SequenceSearch(matrix.width, min(switches, matrix.rounds - 1), experts is not None)
+    feed(zip(matrix.blocks()), lambda _, block: search.play(block))
+    if experts is not None:
+        search.path(experts)
+    least = search.losses()
     by_switches[: len(least)], by_switches[len(least) :] = least, least[-1]
     return BestSequence(float(least[-1]), experts, by_switches, matrix.labels)
 

@@ -1,26 +1,27 @@
 """The reference's combiner."""
 
-from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from hedgerow._data import Block, Floats
 from hedgerow._forecast_loss import ForecastLoss, check_forecasts
-from hedgerow._reference.engine import ReferenceEngine, changing, is_plain, undone_on_error
+from hedgerow._reference.engine import ReferenceEngine, is_plain
 from hedgerow._reference.recurrence import log, mean, softmax
+from hedgerow._reference.shared import MOMENT, Shared
 
 
-class ReferenceCombiner:
+class ReferenceCombiner(Shared):
     def __init__(self, learner: ReferenceEngine, loss: str, quantile: float, gradient: bool) -> None:
+        super().__init__()
         self.engine, self.loss, self.gradient = learner.copy(), ForecastLoss(loss, quantile), gradient
-        self.t, self.lock = 0, learner.lock
+        self.t, self.total, self.scored = 0, 0.0, 0
         #: Charges, each with the round after whose prediction they are learnt.
         self.pending: list[tuple[int, Floats]] = []
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), engine=self.engine.copy(), pending=list(self.pending))
+        twin = super().copy()
+        twin.engine, twin.pending = twin.engine.copy(), list(twin.pending)
         return twin
 
     def learner(self) -> ReferenceEngine:
@@ -42,7 +43,7 @@ class ReferenceCombiner:
         weights[awake] = softmax(log(softmax(scores)) + log(confidences[awake]))
         return mean(weights[awake], forecasts[awake]), weights
 
-    def play(
+    def round(
         self, forecasts: Floats, outcome: float, confidences: Floats, delay: int
     ) -> tuple[float, Floats]:
         prediction, weights = self.mix(forecasts, outcome, confidences)
@@ -65,44 +66,40 @@ class ReferenceCombiner:
         confidences = np.ones(self.engine.rule.n) if awake is None else awake
         if not all(is_plain(row) and len(row) == self.engine.rule.n for row in (forecasts, confidences)):
             return None
-        with changing(self) as draft:
+        with self.changing() as draft:
             if outcome is None:
                 return self.mix(forecasts, np.nan, confidences)[0]
-            return float(draft.play(forecasts, outcome, confidences, 0)[0])
+            return float(draft.round(forecasts, outcome, confidences, 0)[0])
 
-    def run(
+    def score(self) -> tuple[float, int]:
+        return self.total, self.scored
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self.total, self.scored = 0.0, 0
+
+    def play(
         self,
-        blocks: Iterable[tuple[Block, Floats, Block | None]],
+        block: tuple[Block, Floats, Block | None],
         delay: int,
         predictions: Floats,
         weights: Floats | None,
+        first: int,
         threads: int | None,
-        progress: Callable[[int], None] | None,
-    ) -> tuple[float, int]:
-        rows = (
-            row
-            for forecasts, outcomes, awake in blocks
-            for row in zip(
-                forecasts,
-                outcomes,
-                np.broadcast_to(1.0 if awake is None else awake, forecasts.shape),
-                strict=True,
-            )
-        )
-        total, scored = 0.0, 0
-        with undone_on_error(self):
-            for index, (forecasts, outcome, confidences) in enumerate(rows):
-                with changing(self) as draft:
-                    predictions[index], used = draft.play(
-                        forecasts.astype(float), outcome, confidences.astype(float), delay
-                    )
+    ) -> int:
+        forecasts, outcomes, awake = block
+        awake = np.broadcast_to(1.0 if awake is None else awake, forecasts.shape)
+        for row, outcome in enumerate(outcomes[:MOMENT]):
+            with self.changing() as draft:
+                prediction, used = draft.round(
+                    forecasts[row].astype(float), outcome, awake[row].astype(float), delay
+                )
+                predictions[first + row] = prediction
                 if weights is not None:
-                    weights.reshape(len(predictions), -1)[index] = used
-                if not np.isnan(loss := float(self.loss(predictions[index], outcome))):
-                    total, scored = total + loss, scored + 1
-                if progress is not None:
-                    progress(1)
-        return total, scored
+                    weights.reshape(len(predictions), -1)[first + row] = used
+                if not np.isnan(loss := float(self.loss(prediction, outcome))):
+                    draft.total, draft.scored = self.total + loss, self.scored + 1
+        return min(len(outcomes), MOMENT)
 
     def export(self) -> dict[str, Floats]:
         return {

@@ -1,9 +1,7 @@
 """The reference's books and its loop over rounds."""
 
 import copy
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from typing import Any, Self, TypeGuard
 
 import numpy as np
@@ -13,30 +11,10 @@ from hedgerow._data import Block, Floats
 from hedgerow._engine import Recipe
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence
+from hedgerow._reference.shared import MOMENT, Shared
 
 _SLACK = 1 + 1e-6
 _CURVE_POINTS = 256
-
-
-@contextmanager
-def changing(state: Any) -> Iterator[Any]:
-    """Yields a copy to work on, which replaces the state in one step unless the work fails."""
-    with state.lock, np.errstate(over="ignore", under="ignore"):
-        draft = state.copy()
-        yield draft
-        vars(state).update(vars(draft))
-
-
-@contextmanager
-def undone_on_error(state: Any) -> Iterator[None]:
-    """Restores the state after an error, though not after Ctrl-C."""
-    with state.lock:
-        before = state.copy()
-        try:
-            yield
-        except Exception:
-            vars(state).update(vars(before))
-            raise
 
 
 def is_plain(row: object) -> TypeGuard[Floats]:
@@ -50,20 +28,20 @@ def draw(weights: Floats, seed: int, t: int) -> int:
     return int(min(np.searchsorted(running, target, side="right"), np.flatnonzero(weights)[-1]))
 
 
-class ReferenceEngine:
+class ReferenceEngine(Shared):
     _STATE = ("t", "paid", "totals", "low", "high", "blind", "action", "stride", "points")
 
     def __init__(self, recipe: Recipe, seed: int, rule: Recurrence) -> None:
+        super().__init__()
         self.numbers, self.seed, self.rule = recipe.numbers, seed, rule
-        self.lock = threading.RLock()
         self.t, self.paid, self.totals = 0, 0.0, np.zeros(recipe.n_experts)
         self.low, self.high = np.inf, -np.inf
         self.blind, self.action = False, -1
         self.stride, self.points = 1, np.empty(0)
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), rule=copy.copy(self.rule))
+        twin = super().copy()
+        twin.rule = copy.copy(twin.rule)
         return twin
 
     def rounds(self) -> int:
@@ -92,9 +70,10 @@ class ReferenceEngine:
         out[:] = self.totals
 
     def act(self) -> int:
-        self.weights(weights := np.empty(self.rule.n))
-        self.action = draw(weights, self.seed, self.t)
-        return self.action
+        with self.lock:
+            self.weights(weights := np.empty(self.rule.n))
+            self.action = draw(weights, self.seed, self.t)
+            return self.action
 
     def check(self, losses: Floats, t: int, payoffs: bool = False, first_expert: int = 0) -> None:
         good = np.abs(losses) <= self.rule.LARGEST_LOSS / (t + 1)
@@ -131,7 +110,7 @@ class ReferenceEngine:
                 f"round {self.t}: expected one value for each of {self.rule.n} experts, not {len(row)}"
             )
         losses = -row if payoffs else row
-        with changing(self) as draft:
+        with self.changing() as draft:
             self.check(losses, self.t, payoffs)
             if losses.max() == np.inf and losses[self.rule.live(self.t)].min() == np.inf:
                 raise ValueError(
@@ -142,7 +121,7 @@ class ReferenceEngine:
         return paid
 
     def observe(self, loss: float, payoff: bool, /) -> None:
-        with changing(self) as draft:
+        with self.changing() as draft:
             if self.action < 0:
                 raise ValueError(
                     f"round {self.t}: call act() before update(), which takes that action's loss"
@@ -152,35 +131,28 @@ class ReferenceEngine:
             losses, draft.blind = np.full(self.rule.n, loss), True
             draft.book(draft.rule.play(losses, self.t), losses)
 
-    def run(
-        self,
-        blocks: Iterable[Block],
-        rounds: int,
-        payoffs: bool,
-        history: dict[str, NDArray[Any]],
-        threads: int | None,
-        progress: Callable[[int], None] | None,
-    ) -> None:
-        with undone_on_error(self):
-            for index, row in enumerate(row for block in blocks for row in block):
-                if "weights" in history:
-                    self.weights(history["weights"].reshape(rounds, -1)[index])
-                if "actions" in history:
-                    history["actions"][index] = self.act()
-                paid = self.update(np.asarray(row, np.float64), payoffs)
-                if "loss" in history:
-                    history["loss"][index] = paid
-                if "regret" in history:
-                    history["regret"][index] = self.paid - self.best_loss()
-                if progress is not None:
-                    progress(1)
+    def play(
+        self, block: Block, payoffs: bool, history: dict[str, NDArray[Any]], first: int, threads: int | None
+    ) -> int:
+        for index, row in enumerate(block[:MOMENT], first):
+            if "weights" in history:
+                self.weights(history["weights"].reshape(-1, self.rule.n)[index])
+            if "actions" in history:
+                history["actions"][index] = self.act()
+            paid = self.update(np.asarray(row, np.float64), payoffs)
+            if "loss" in history:
+                history["loss"][index] = paid
+            if "regret" in history:
+                history["regret"][index] = self.paid - self.best_loss()
+        return min(len(block), MOMENT)
 
     def _fields(self) -> Iterator[tuple[object, str]]:
         yield from ((self, name) for name in self._STATE)
         yield from ((self.rule, name) for name in self.rule.STATE)
 
     def export(self) -> dict[str, Floats]:
-        return {name: np.array(getattr(owner, name), np.float64, ndmin=1) for owner, name in self._fields()}
+        fields = self.copy()._fields()
+        return {name: np.array(getattr(owner, name), np.float64, ndmin=1) for owner, name in fields}
 
     def restore(self, state: dict[str, Floats]) -> None:
         for owner, name in self._fields():

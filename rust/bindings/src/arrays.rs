@@ -67,16 +67,22 @@ pub fn output<'a, T: Element>(object: &'a mut Bound<PyAny>) -> PyResult<&'a mut 
         .ok_or_else(|| PyTypeError::new_err("expected a contiguous vector"))
 }
 
-pub fn optional_output<'a, T: Element>(
-    object: &'a mut Option<Bound<PyAny>>,
-) -> PyResult<Option<&'a mut [T]>> {
-    object.as_mut().map(output).transpose()
+/// The `length` values from `start` on of a vector to fill.
+pub fn window<'a, T: Element>(
+    object: &'a mut Bound<PyAny>,
+    start: usize,
+    length: usize,
+) -> PyResult<&'a mut [T]> {
+    let values = output(object)?.get_mut(start..).and_then(|rest| rest.get_mut(..length));
+    values.ok_or_else(|| PyValueError::new_err("the output is too short"))
 }
 
-/// Cuts the first `length` values off an output.
-pub fn take<'a, T>(rest: &mut &'a mut [T], length: usize) -> PyResult<&'a mut [T]> {
-    rest.split_off_mut(..length)
-        .ok_or_else(|| PyValueError::new_err("there are more rounds than were announced"))
+pub fn optional_window<'a, T: Element>(
+    object: &'a mut Option<Bound<PyAny>>,
+    start: usize,
+    length: usize,
+) -> PyResult<Option<&'a mut [T]>> {
+    object.as_mut().map(|object| window(object, start, length)).transpose()
 }
 
 /// An aligned matrix of float64, float32 or uint8, whose strides are not negative.

@@ -1,15 +1,20 @@
-//! What calls into the core have in common: errors, exclusive use, the GIL, Ctrl-C and progress.
+//! What calls into the core have in common: errors, the GIL, and calling back into Python.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use hedgerow_core::{Error, Poll};
-use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
+use hedgerow_core::Error;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// Winning the GIL back can take 5 ms, so it is released only for at least this many values.
-pub const LONG_WORK: usize = 1 << 16;
-const POLL_EVERY: Duration = Duration::from_millis(100);
+const LONG_WORK: usize = 1 << 16;
+/// A forked child may count a callback that no thread of its own will finish.
+const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_secs(1);
+
+// Both change only under the GIL.
+static EXITING: AtomicBool = AtomicBool::new(false);
+static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn raise(error: Error) -> PyErr {
     match error {
@@ -20,76 +25,32 @@ pub fn raise(error: Error) -> PyErr {
     }
 }
 
+/// Runs `work` on about `size` values, and lets other threads run meanwhile if that is long.
 #[inline]
-pub fn lock<T>(shared: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
-    shared.try_lock().map_err(|_| {
-        PyRuntimeError::new_err(
-            "this learner is in use by another call; give each thread its own, or use a lock",
-        )
-    })
+pub fn compute<T: Send>(
+    py: Python,
+    size: usize,
+    work: impl FnOnce() -> hedgerow_core::Result<T> + Send,
+) -> PyResult<T> {
+    if size >= LONG_WORK { py.detach(work) } else { work() }.map_err(raise)
 }
 
-/// A call that may take long. It lets other threads run, and stops for signals.
-pub struct LongCall {
-    progress: Option<Py<PyAny>>,
-    last_poll: Instant,
-    unreported: u64,
-    /// Whether the call stopped between rounds for a reason that is not its input's fault.
-    interrupted: bool,
+/// Looks for signals, and tells `progress` how many more rounds are done.
+pub fn report(py: Python, progress: Option<&Py<PyAny>>, rounds: u64) -> PyResult<()> {
+    py.check_signals()?;
+    let Some(progress) = progress.filter(|_| !EXITING.load(Relaxed)) else { return Ok(()) };
+    CALLBACKS.fetch_add(1, Relaxed);
+    let outcome = progress.call1(py, (rounds,));
+    CALLBACKS.fetch_sub(1, Relaxed);
+    outcome.map(drop)
 }
 
-impl LongCall {
-    pub fn new(progress: Option<Py<PyAny>>) -> Self {
-        Self { progress, last_poll: Instant::now(), unreported: 0, interrupted: false }
-    }
-
-    /// Looks for signals, and passes on the rounds done since the last report.
-    pub fn report(&mut self, py: Python) -> PyResult<()> {
-        self.last_poll = Instant::now();
-        let rounds = std::mem::take(&mut self.unreported);
-        let outcome = py.check_signals().and_then(|()| match &self.progress {
-            Some(progress) => progress.call1(py, (rounds,)).map(drop),
-            None => Ok(()),
-        });
-        outcome.inspect_err(|_| self.interrupted = true)
-    }
-
-    /// Runs `work` on about `size` values.
-    pub fn run<T: Send>(
-        &mut self,
-        py: Python,
-        size: usize,
-        work: impl FnOnce(Poll) -> hedgerow_core::Result<T> + Send,
-    ) -> PyResult<T> {
-        let mut reason = None;
-        let polled = || {
-            work(&mut |rounds| {
-                self.unreported += rounds;
-                if self.last_poll.elapsed() >= POLL_EVERY {
-                    // A daemon thread may outlive the interpreter, and `attach` would then panic.
-                    reason = Python::try_attach(|py| self.report(py)).and_then(Result::err);
-                }
-                if reason.is_some() { Err(Error::Interrupted) } else { Ok(()) }
-            })
-        };
-        let outcome = if size >= LONG_WORK { py.detach(polled) } else { polled() };
-        outcome.map_err(|error| reason.unwrap_or_else(|| raise(error)))
-    }
-
-    /// Applies `change`, and undoes it after an error. An interruption keeps the rounds finished.
-    pub fn atomically<T>(
-        mut self,
-        py: Python,
-        state: &mut T,
-        snapshot: fn(&mut T) -> T,
-        change: impl FnOnce(&mut Self, &mut T) -> PyResult<()>,
-    ) -> PyResult<()> {
-        let before = snapshot(state);
-        change(&mut self, state).inspect_err(|error| {
-            if !self.interrupted && error.is_instance_of::<PyException>(py) {
-                *state = before;
-            }
-        })?;
-        self.report(py)
+/// For `atexit`. Python ends a daemon thread by unwinding it, which aborts if Rust is on its stack.
+#[pyfunction]
+pub fn end_callbacks(py: Python) {
+    EXITING.store(true, Relaxed);
+    let start = Instant::now();
+    while CALLBACKS.load(Relaxed) > 0 && start.elapsed() < LONGEST_WAIT_AT_EXIT {
+        py.detach(|| std::thread::sleep(Duration::from_millis(1)));
     }
 }

@@ -1,33 +1,43 @@
 //! A combiner, for `hedgerow.combiner` to hold.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use hedgerow_core::{Combiner, ForecastLoss, Forecasts, Score, thread_count};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{self, one_row, optional_output, take};
-use crate::calls::{LongCall, lock, raise};
+use crate::arrays::{self, one_row, optional_window};
+use crate::calls::{compute, raise};
 use crate::engine::Engine;
+use crate::shared::Shared;
 
 #[pyclass(frozen, module = "hedgerow._core")]
-pub struct CombinerEngine(Mutex<Combiner>);
+pub struct CombinerEngine(Shared<Combiner>);
 
 #[pymethods]
 impl CombinerEngine {
     #[new]
-    fn new(learner: &Engine, loss: &str, quantile: f64, gradient: bool) -> PyResult<Self> {
+    fn new(py: Python, learner: &Engine, loss: &str, quantile: f64, gradient: bool) -> PyResult<Self> {
         let loss = ForecastLoss::named(loss, quantile).map_err(raise)?;
-        Ok(Self(Mutex::new(Combiner::new(lock(&learner.0)?.snapshot(), loss, gradient))))
+        Ok(Self(Shared::new(Combiner::new(learner.0.read(py)?.state.snapshot(), loss, gradient))))
     }
 
-    fn learner(&self) -> PyResult<Engine> {
-        Ok(Engine(Mutex::new(lock(&self.0)?.learner.snapshot())))
+    fn copy(&self, py: Python) -> PyResult<Self> {
+        Ok(Self(Shared::new(self.0.read(py)?.state.snapshot())))
     }
 
-    fn rounds(&self) -> PyResult<u64> {
-        Ok(lock(&self.0)?.rounds())
+    fn learner(&self, py: Python) -> PyResult<Engine> {
+        Ok(Engine(Shared::new(self.0.read(py)?.state.learner.snapshot())))
+    }
+
+    fn rounds(&self, py: Python) -> PyResult<u64> {
+        Ok(self.0.read(py)?.state.rounds())
+    }
+
+    /// The summed loss and the number of rounds scored, since `with` began.
+    fn score(&self, py: Python) -> PyResult<(f64, u64)> {
+        let score = self.0.read(py)?.state.score;
+        Ok((score.total(), score.rounds))
     }
 
     /// Predicts one round, and learns it if there is an outcome. Returns `None`, and does nothing,
@@ -35,6 +45,7 @@ impl CombinerEngine {
     #[pyo3(signature = (forecasts, outcome, awake, /))]
     fn step(
         &self,
+        py: Python,
         forecasts: &Bound<PyAny>,
         outcome: Option<f64>,
         awake: Option<Bound<PyAny>>,
@@ -44,54 +55,58 @@ impl CombinerEngine {
         else {
             return Ok(None);
         };
-        lock(&self.0)?.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
+        let mut held = if outcome.is_some() { self.0.write(py) } else { self.0.read(py) }?;
+        held.state.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
     }
 
-    /// Plays all the (forecasts, outcomes, awake) blocks or none. Returns the loss, and the rounds scored.
-    fn run(
+    fn __enter__(&self, py: Python) -> PyResult<()> {
+        self.0.begin(py, |combiner| {
+            combiner.score = Score::default();
+            combiner.snapshot()
+        })
+    }
+
+    #[pyo3(signature = (_kind, raised, _traceback, /))]
+    fn __exit__(
         &self,
-        blocks: &Bound<PyAny>,
+        _kind: &Bound<PyAny>,
+        raised: &Bound<PyAny>,
+        _traceback: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        self.0.end(raised)
+    }
+
+    /// Inside `with`, plays the first rounds of (forecasts, outcomes, awake) and returns their number.
+    /// They are recorded from row `first` on.
+    fn play(
+        &self,
+        block: (Bound<PyAny>, Bound<PyAny>, Option<Bound<PyAny>>),
         delay: u64,
         mut predictions: Bound<PyAny>,
         mut weights: Option<Bound<PyAny>>,
+        first: usize,
         threads: Option<usize>,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<(f64, u64)> {
-        let (py, threads, mut score) = (blocks.py(), thread_count(threads).map_err(raise)?, Score::default());
-        let (mut predictions, mut weights) =
-            (arrays::output(&mut predictions)?, optional_output(&mut weights)?);
-        LongCall::new(progress).atomically(
-            py,
-            &mut *lock(&self.0)?,
-            Combiner::snapshot,
-            |call, combiner| {
-                for block in blocks.try_iter()? {
-                    let (forecasts, outcomes, awake): (Bound<PyAny>, Bound<PyAny>, Option<Bound<PyAny>>) =
-                        block?.extract()?;
-                    let forecasts = arrays::matrix(&forecasts, false)?;
-                    let size = forecasts.rounds.saturating_mul(forecasts.width);
-                    let mut data = Forecasts {
-                        forecasts,
-                        outcomes: arrays::vector(&outcomes)?,
-                        awake: awake.as_ref().map(|awake| arrays::matrix(awake, false)).transpose()?,
-                        delay,
-                        predictions: take(&mut predictions, forecasts.rounds)?,
-                        weights: weights.as_mut().map(|rest| take(rest, size)).transpose()?,
-                    };
-                    call.run(py, size, |poll| combiner.run(&mut data, &mut score, threads, poll))?;
-                }
-                Ok(())
-            },
-        )?;
-        Ok((score.total(), score.rounds))
+    ) -> PyResult<usize> {
+        let (py, (forecasts, outcomes, awake)) = (predictions.py(), &block);
+        let (forecasts, threads) = (arrays::matrix(forecasts, false)?, thread_count(threads).map_err(raise)?);
+        let mut data = Forecasts {
+            forecasts,
+            outcomes: arrays::vector(outcomes)?,
+            awake: awake.as_ref().map(|awake| arrays::matrix(awake, false)).transpose()?,
+            delay,
+            predictions: arrays::window(&mut predictions, first, forecasts.rounds)?,
+            weights: optional_window(&mut weights, first.saturating_mul(forecasts.width), forecasts.size())?,
+        };
+        let combiner = &mut self.0.in_turn(py)?.state;
+        compute(py, forecasts.size(), || combiner.run(&mut data, threads))
     }
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let state = lock(&self.0)?.export().map_err(raise)?;
+        let state = self.0.read(py)?.state.export().map_err(raise)?;
         arrays::dictionary(py, state)
     }
 
-    fn restore(&self, state: HashMap<String, Bound<PyAny>>) -> PyResult<()> {
-        lock(&self.0)?.import(&arrays::fields(&state)?).map_err(raise)
+    fn restore(&self, py: Python, state: HashMap<String, Bound<PyAny>>) -> PyResult<()> {
+        self.0.write(py)?.state.import(&arrays::fields(&state)?).map_err(raise)
     }
 }

@@ -1,12 +1,11 @@
 //! Functions that keep no state. The kernels do nothing, and say so, unless their arrays are plain.
 
-use hedgerow_core::{BestSequence, Level, kernels};
-use numpy::PyArray1;
+use hedgerow_core::{Level, kernels};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Floats, Recipe, output_beside, plain};
-use crate::calls::{LongCall, raise};
+use crate::arrays::{self, Recipe, output_beside, plain};
+use crate::calls::raise;
 
 #[pyfunction]
 #[pyo3(signature = (cumulative_losses, eta, out, /))]
@@ -44,28 +43,6 @@ pub fn perturbed_argmax(
 #[pyfunction]
 pub fn perturbation(recipe: Recipe, seed: u64, draw: u64, mut out: Bound<PyAny>) -> PyResult<()> {
     hedgerow_core::perturbation(&recipe.settings(seed)?, draw, arrays::output(&mut out)?).map_err(raise)
-}
-
-/// Returns the least loss for each number of switches, and fills `path` if it is given.
-#[pyfunction]
-pub fn best_sequence<'py>(
-    blocks: &Bound<'py, PyAny>,
-    n_experts: usize,
-    switches: usize,
-    mut path: Option<Bound<PyAny>>,
-) -> PyResult<Floats<'py>> {
-    let mut search = BestSequence::new(n_experts, switches, path.is_some()).map_err(raise)?;
-    let (py, mut call) = (blocks.py(), LongCall::new(None));
-    for block in blocks.try_iter()? {
-        let block = block?;
-        let matrix = arrays::matrix(&block, false)?;
-        let size = matrix.rounds.saturating_mul(n_experts).saturating_mul(switches + 1);
-        call.run(py, size, |poll| search.extend(&matrix, poll))?;
-    }
-    if let Some(path) = arrays::optional_output(&mut path)? {
-        search.path(path);
-    }
-    Ok(PyArray1::from_slice(py, search.losses()))
 }
 
 fn name(level: &Level) -> String {

@@ -5,6 +5,8 @@ mod calls;
 mod combiner;
 mod engine;
 mod functions;
+mod hindsight;
+mod shared;
 mod simulation;
 
 use pyo3::prelude::*;
@@ -20,9 +22,10 @@ mod _core {
     use crate::engine::Engine;
     #[pymodule_export]
     use crate::functions::{
-        best_sequence, fixed_share_update, hedge_weights, perturbation, perturbed_argmax, simd_levels,
-        use_simd,
+        fixed_share_update, hedge_weights, perturbation, perturbed_argmax, simd_levels, use_simd,
     };
+    #[pymodule_export]
+    use crate::hindsight::SequenceSearch;
     #[pymodule_export]
     use crate::simulation::{Generator, checkpoints, learner_seed};
 
@@ -32,6 +35,8 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         hedgerow_core::read_environment();
+        let end_callbacks = wrap_pyfunction!(crate::calls::end_callbacks, module)?;
+        module.py().import("atexit")?.call_method1("register", (end_callbacks,))?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

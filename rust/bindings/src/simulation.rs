@@ -2,11 +2,11 @@
 
 use hedgerow_core::environments::{Cycle, Environment};
 use hedgerow_core::simulation::{self, Entrant, Simulation};
-use hedgerow_core::thread_count;
+use hedgerow_core::{Error, thread_count};
 use pyo3::prelude::*;
 
 use crate::arrays::{self, Recipe, vector};
-use crate::calls::{LONG_WORK, LongCall, raise};
+use crate::calls::{raise, report};
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Generator(Environment);
@@ -81,9 +81,14 @@ impl Generator {
         let simulation = Simulation { entrants: &entrants, environment: &self.0, rounds, seed };
         let (py, threads) = (out.py(), thread_count(threads).map_err(raise)?);
         let out = arrays::output(&mut out)?;
-        let mut call = LongCall::new(progress);
-        call.run(py, LONG_WORK, |poll| simulation.run(replications.0..replications.1, out, threads, poll))?;
-        call.report(py)
+        let mut reason = None;
+        let mut poll = |rounds| {
+            // A daemon thread may outlive the interpreter, and `attach` would then panic.
+            reason = Python::try_attach(|py| report(py, progress.as_ref(), rounds)).and_then(Result::err);
+            if reason.is_some() { Err(Error::Interrupted) } else { Ok(()) }
+        };
+        let outcome = py.detach(|| simulation.run(replications.0..replications.1, out, threads, &mut poll));
+        outcome.map_err(|error| reason.unwrap_or_else(|| raise(error)))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::matrix::{Block, Matrix};
 use crate::memory::{self, Buffer};
-use crate::run::{Poll, pieces, slice_rows};
+use crate::run::{pieces, slices_for_a_moment};
 use crate::simd::{Best, Column, Lanes, Min, Shape, Team, View, WIDEST, sweep, with_team};
 
 const COST: Column = Column::StateA;
@@ -48,25 +48,29 @@ impl BestSequence {
         })
     }
 
-    /// The least loss with at most 0, 1, ... switches.
-    pub fn losses(&self) -> &[f64] {
-        &self.least
+    pub fn levels(&self) -> usize {
+        self.least.len()
     }
 
-    /// Takes in more rounds.
-    pub fn extend(&mut self, matrix: &Matrix, poll: Poll) -> Result<()> {
+    /// The least loss with at most 0, 1, ... switches.
+    pub fn losses(&self) -> impl Iterator<Item = f64> {
+        self.least.iter().copied()
+    }
+
+    /// Takes in the first rows, as many as a moment allows, and returns their number.
+    pub fn extend(&mut self, matrix: &Matrix) -> Result<usize> {
         if matrix.width != self.width || self.width == 0 {
             return Err(Error::in_round(self.rounds, format_args!("expected {} losses", self.width.max(1))));
         }
-        let slice = slice_rows(self.width.max(16).saturating_mul(self.least.len()));
-        let mut scratch = Buffer::default();
-        for rows in pieces(0..matrix.rounds, matrix.block_rows().min(slice)) {
-            let block = matrix.block(rows.clone(), &mut scratch, 1)?;
-            Limits { infinite: true, ..Limits::FINITE }.check(&block, self.rounds, matrix.payoffs)?;
-            self.play(&block)?;
-            poll(rows.len() as u64)?;
+        let (mut scratch, first) = (Buffer::default(), self.rounds);
+        for slice in slices_for_a_moment(matrix.rounds, self.width.max(16).saturating_mul(self.levels())) {
+            for rows in pieces(slice, matrix.block_rows()) {
+                let block = matrix.block(rows, &mut scratch, 1)?;
+                Limits { infinite: true, ..Limits::FINITE }.check(&block, self.rounds, matrix.payoffs)?;
+                self.play(&block)?;
+            }
         }
-        Ok(())
+        Ok((self.rounds - first) as usize)
     }
 
     fn play(&mut self, block: &Block) -> Result<()> {

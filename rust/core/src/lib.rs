@@ -34,7 +34,7 @@ pub use learner::Learner;
 pub use matrix::{Matrix, Values};
 pub use rule::Settings;
 pub use rules::perturbation;
-pub use run::{History, Poll};
+pub use run::History;
 pub use simd::level::Level;
 pub use state::{Fields, State};
 pub use threads::{read_environment, thread_count};

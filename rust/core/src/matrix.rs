@@ -66,6 +66,11 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// The number of entries.
+    pub fn size(&self) -> usize {
+        self.rounds.saturating_mul(self.width)
+    }
+
     /// How many rows make a block.
     pub(crate) fn block_rows(&self) -> usize {
         // Read by columns, a block should use up each cache line that it fetches, if 8 MB allows.

@@ -1,22 +1,25 @@
 //! A learner over a whole matrix, with what the caller wants recorded, and pauses for Ctrl-C.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::learner::{Learner, Workspace};
 use crate::matrix::Matrix;
 
-/// Values between two polls: a few milliseconds on the fastest path, and under a second on the slowest.
+/// Values in a slice: a few milliseconds on the fastest path, and under a second on the slowest.
 const SLICE: usize = 1 << 25;
 /// A round costs at least what this many experts do.
 const ROUND_COST: usize = 64;
+/// How long a call plays before it returns, so that its caller can look for Ctrl-C.
+const MOMENT: Duration = Duration::from_millis(50);
 
-/// Hears how many more rounds are done. An error from it ends the call.
-pub type Poll<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
-
-/// How many rounds go between polls, at `cost` values each.
-pub(crate) fn slice_rows(cost: usize) -> usize {
-    (SLICE / cost.max(ROUND_COST)).max(1)
+/// Cuts rounds that cost `cost` values each into slices, and ends early once a moment has passed.
+/// The cuts do not depend on the clock, so neither do the bits of a result.
+pub(crate) fn slices_for_a_moment(rounds: usize, cost: usize) -> impl Iterator<Item = Range<usize>> {
+    let start = Instant::now();
+    pieces(0..rounds, (SLICE / cost.max(ROUND_COST)).max(1))
+        .take_while(move |rows| rows.start == 0 || start.elapsed() < MOMENT)
 }
 
 pub(crate) fn pieces(rows: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
@@ -34,21 +37,18 @@ pub struct History<'a> {
 }
 
 impl Learner {
-    /// Says that `rounds` more are coming, which saves work on the curve.
-    pub fn expect(&mut self, rounds: u64) {
-        self.books.curve.plan(self.books.rounds.saturating_add(rounds));
-    }
-
-    /// Plays every row. After an error the state is unusable, so keep a snapshot.
-    pub fn run(&mut self, matrix: &Matrix, history: &mut History, threads: usize, poll: Poll) -> Result<()> {
+    /// Plays the first rows, as many as a moment allows, and returns their number.
+    /// After an error the state is unusable, so keep a snapshot.
+    pub fn run(&mut self, matrix: &Matrix, history: &mut History, threads: usize) -> Result<usize> {
         self.check_width(matrix.width)?;
-        self.expect(matrix.rounds as u64);
-        let mut workspace = Workspace::default();
-        for rows in pieces(0..matrix.rounds, slice_rows(matrix.width)) {
-            self.play(matrix, rows.clone(), history, threads, &mut workspace)?;
-            poll(rows.len() as u64)?;
+        let (mut workspace, mut played) = (Workspace::default(), 0);
+        for rows in slices_for_a_moment(matrix.rounds, matrix.width) {
+            played = rows.end;
+            // No further ahead than this slice: the curve must not thin for rounds that never come.
+            self.books.curve.plan(self.books.rounds + rows.len() as u64);
+            self.play(matrix, rows, history, threads, &mut workspace)?;
         }
-        Ok(())
+        Ok(played)
     }
 
     pub(crate) fn play(

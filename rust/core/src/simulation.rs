@@ -13,7 +13,7 @@ use crate::matrix::Matrix;
 use crate::memory::Buffer;
 use crate::random::{Purpose, Stream};
 use crate::rule::Settings;
-use crate::run::{History, Poll};
+use crate::run::History;
 use crate::threads;
 
 /// Points on each replication's curve, at most. All replications' points are kept.
@@ -26,6 +26,9 @@ const WIDE_CHUNK: usize = 1 << 23;
 /// Experts, over all learners, that may be alive at once before replications take turns.
 const LIVE_EXPERTS: usize = 1 << 20;
 const POLL_EVERY: Duration = Duration::from_millis(50);
+
+/// Hears how many more rounds are done. An error from it ends the simulation.
+pub type Poll<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 
 /// What is kept for each learner and point: the learner's loss, the best expert's, the planted path's.
 pub const MEASURES: usize = 3;

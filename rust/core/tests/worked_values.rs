@@ -11,9 +11,8 @@ fn total_loss(rule: &str, numbers: &[(&str, f64)], copies: usize) -> f64 {
         Learner::new(rule, &Settings { n_experts: 2 * copies, numbers, ..Settings::default() }).unwrap();
     let losses: Vec<f64> =
         [0.0, 1.0, 1.0, 0.0, 1.0, 0.0].into_iter().flat_map(|loss| vec![loss; copies]).collect();
-    learner
-        .run(&Matrix::from_rows(&losses, 2 * copies), &mut History::default(), 3, &mut |_| Ok(()))
-        .unwrap();
+    let played = learner.run(&Matrix::from_rows(&losses, 2 * copies), &mut History::default(), 3);
+    assert_eq!(played.unwrap(), 3);
     learner.total_loss()
 }
 

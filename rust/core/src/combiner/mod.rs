@@ -17,7 +17,7 @@ use crate::learner::Learner;
 use crate::ledger::Accumulator;
 use crate::matrix::{Block, Matrix};
 use crate::memory::{self, Buffer};
-use crate::run::{Poll, pieces, slice_rows};
+use crate::run::{pieces, slices_for_a_moment};
 use crate::simd::Column::Charge;
 use crate::state::{Fields, State, misfit};
 use crate::threads::for_one_round;
@@ -27,6 +27,8 @@ const LARGEST_FORECAST: f64 = 1e100;
 
 pub struct Combiner {
     pub learner: Learner,
+    /// Of the rounds since the caller last reset it. It is no part of the saved state.
+    pub score: Score,
     desk: Desk,
 }
 
@@ -57,7 +59,7 @@ pub struct Forecasts<'a> {
 }
 
 /// The loss of the predictions that could be scored.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Score {
     total: Accumulator,
     pub rounds: u64,
@@ -71,11 +73,15 @@ impl Score {
 
 impl Combiner {
     pub fn new(learner: Learner, loss: ForecastLoss, gradient: bool) -> Self {
-        Self { learner, desk: Desk { loss, gradient, rounds: 0, pending: VecDeque::new() } }
+        Self {
+            learner,
+            score: Score::default(),
+            desk: Desk { loss, gradient, rounds: 0, pending: VecDeque::new() },
+        }
     }
 
     pub fn snapshot(&mut self) -> Self {
-        Self { learner: self.learner.snapshot(), desk: self.desk.clone() }
+        Self { learner: self.learner.snapshot(), score: self.score, desk: self.desk.clone() }
     }
 
     pub fn rounds(&self) -> u64 {
@@ -93,15 +99,16 @@ impl Combiner {
         if outcome.is_none() {
             self.desk.pending.clear();
         }
-        let played = self.run(&mut round, &mut Score::default(), threads, &mut |_| Ok(()));
+        let played = self.run(&mut round, threads);
         if played.is_err() || outcome.is_none() {
             self.desk = desk;
         }
-        played.map(|()| predictions[0])
+        played.map(|_| predictions[0])
     }
 
-    /// Predicts and learns every round. After an error the state is unusable, so keep a snapshot.
-    pub fn run(&mut self, data: &mut Forecasts, score: &mut Score, threads: usize, poll: Poll) -> Result<()> {
+    /// Plays the first rounds, as many as a moment allows, and returns their number.
+    /// After an error the state is unusable, so keep a snapshot.
+    pub fn run(&mut self, data: &mut Forecasts, threads: usize) -> Result<usize> {
         let (rounds, width) = (data.forecasts.rounds, self.learner.n_experts());
         if data.forecasts.width != width {
             let problem = format_args!("expected {width} forecasts, not {}", data.forecasts.width);
@@ -111,21 +118,20 @@ impl Combiner {
         if data.outcomes.len() != rounds || !data.awake.as_ref().is_none_or(fits) {
             return Err(Error::Invalid("forecasts, outcomes and awake must cover the same rounds".into()));
         }
-        let mut scratch = Default::default();
-        for slice in pieces(0..rounds, slice_rows(4 * width)) {
-            for rows in pieces(slice.clone(), data.forecasts.block_rows()) {
-                self.run_block(data, rows, score, threads, &mut scratch)?;
+        let (mut scratch, mut played) = (Default::default(), 0);
+        for slice in slices_for_a_moment(rounds, 4 * width) {
+            played = slice.end;
+            for rows in pieces(slice, data.forecasts.block_rows()) {
+                self.run_block(data, rows, threads, &mut scratch)?;
             }
-            poll(slice.len() as u64)?;
         }
-        Ok(())
+        Ok(played)
     }
 
     fn run_block(
         &mut self,
         data: &mut Forecasts,
         rows: Range<usize>,
-        score: &mut Score,
         threads: usize,
         scratch: &mut (Buffer, Buffer, Vec<f64>),
     ) -> Result<()> {
@@ -163,14 +169,14 @@ impl Combiner {
         while session.progress.rows.start < rows.len() || self.desk.is_due() {
             self.resume(&mut session, data.delay, threads)?;
         }
-        score.total.add(session.progress.loss);
-        score.rounds += session.progress.scored;
+        self.score.total.add(session.progress.loss);
+        self.score.rounds += session.progress.scored;
         Ok(())
     }
 
     /// Lets the session play as far as it can alone, and does what it has left to be done.
     fn resume(&mut self, session: &mut Session, delay: u64, threads: usize) -> Result<()> {
-        let (Self { learner, desk }, progress) = (self, &mut session.progress);
+        let (Self { learner, desk, .. }, progress) = (self, &mut session.progress);
         let (width, first_lesson, first_row) = (learner.n_experts(), learner.rounds(), progress.rows.start);
         if desk.is_due()
             && let Some(Pending { charges, .. }) = desk.pending.pop_front()
