@@ -196,7 +196,7 @@ def combine(rng, sizes):
         forecasts = outcomes[:, None] + rng.normal(size=(len(outcomes), n)) * rng.uniform(0.5, 2, n)
         yield race(
             f"Combiner run, MLpol, N={n}",
-            lambda: hr.Combiner().run(forecasts, outcomes).mean_loss,
+            lambda: hr.Combiner(robust=False).run(forecasts, outcomes).mean_loss,
             {"numba": lambda: np.mean((peers.mlpol_numba(forecasts, outcomes) - outcomes) ** 2)},
             2 if n >= 64 else 1.3,
             within(1e-8),

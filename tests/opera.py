@@ -1,5 +1,6 @@
 """Checks hedgerow against results saved from R's opera. As a script, it takes a folder of them."""
 
+import copy
 import json
 import sys
 from pathlib import Path
@@ -23,13 +24,18 @@ def errors(folder, case, backend="rust"):
         **{name: case[name] for name in ("eta", "alpha", "prior") if name in case},
     )
     awake = read(folder, case["awake"]) if "awake" in case else None
-    combiner = hr.Combiner(learner, case["loss"], case["gradient"], quantile=case.get("tau"))
+    combiner = hr.Combiner(learner, case["loss"], case["gradient"], quantile=case.get("tau"), robust=False)
+    blank = copy.copy(combiner)
     result = combiner.run(table[:, 1:], table[:, 0], awake, record="weights")
+    unrecorded = blank.run(table[:, 1:], table[:, 0], awake)
     weights = np.vstack(
         [result.history["weights"] - expected[:, 1:], result.final_weights - case["final_weights"]]
     )
-    ratios = np.append(result.predictions / expected[:, 0], result.mean_loss / case["mean_loss"])
-    return np.abs(weights).max(), np.abs(ratios - 1).max()
+    ratios = [
+        np.append(each.predictions / expected[:, 0], each.mean_loss / case["mean_loss"])
+        for each in (result, unrecorded)
+    ]
+    return np.abs(weights).max(), np.abs(np.subtract(ratios, 1)).max()
 
 
 def convex(folder, oracle):

@@ -72,21 +72,77 @@ def test_best_convex_skips_missing_outcomes_and_names_missing_forecasts():
 
 @pytest.mark.parametrize("make", [make for make in COMBINING if make.keywords.get("eta", 0) < 1], ids=repr)
 @pytest.mark.parametrize("n", [1, 2, 3, 7, 12, 33, 4101])
-def test_rust_agrees_with_the_reference(make, n, simd_level):
+@pytest.mark.parametrize("robust", [False, True])
+def test_rust_agrees_with_the_reference(make, n, robust, simd_level):
     rng = np.random.default_rng(n)
     for index, loss in enumerate(LOSSES):
         forecasts, outcomes = data(25, n, missing=0.2 * (index % 2), seed=index)
         outcomes[7] = np.nan
+        if robust:
+            forecasts[12, 0] *= 5
         options = {"delay": index % 3, "awake": rng.choice([0, 0.3, 1, 1], (25, n)) if index == 2 else None}
-        ours, theirs = (
-            hr.Combiner(make(n, backend=backend), gradient=index != 1, **loss).run(
-                forecasts, outcomes, record="weights", **options
+        ours, unrecorded, theirs = (
+            hr.Combiner(make(n, backend=backend), gradient=index != 1, robust=robust, **loss).run(
+                forecasts, outcomes, record=record, **options
             )
-            for backend in ("rust", "numpy")
+            for backend, record in (("rust", "weights"), ("rust", ()), ("numpy", "weights"))
         )
-        assert_close(ours.predictions, theirs.predictions)
-        assert_close(ours.history["weights"], theirs.history["weights"], 1e-7, 1e-10)
-        assert_close(ours.mean_loss, theirs.mean_loss, 1e-7)
+        # BOA amplifies the rounding of regrets that are nearly 0, as those of muted experts are.
+        slack = 100 if robust and make.kind is hr.BOA else 1
+        assert_close(ours.history["weights"], theirs.history["weights"], 1e-7 * slack, 1e-10)
+        for result in (ours, unrecorded):
+            assert_close(result.predictions, theirs.predictions, 1e-9 * slack)
+            assert_close(result.mean_loss, theirs.mean_loss, 1e-7)
+
+
+@every_rule
+@both_backends
+@pytest.mark.parametrize(("rounds", "n", "delay"), [(120, 4, 13), (40, 300, 1), (9, 2, 20)])
+def test_a_backtest_with_delay_is_the_live_loop(make, backend, rounds, n, delay):
+    forecasts, outcomes = data(rounds, n, missing=0.1)
+    awake = np.random.default_rng(1).choice([0, 0.5, 1, 1], forecasts.shape)
+    forecasts[5], outcomes[3::11] = np.nan, np.nan
+    live, backtest, expected = hr.Combiner(make(n)), hr.Combiner(make(n, backend=backend)), []
+    for t, row in enumerate(forecasts):
+        expected.append(live.predict(row, awake[t]))
+        if t >= delay:
+            live.update(forecasts[t - delay], outcomes[t - delay], awake[t - delay])
+    assert_close(backtest.run(forecasts, outcomes, awake, delay).predictions, expected)
+    assert_close(backtest.weights, live.weights, 1e-7)
+
+
+@pytest.mark.parametrize("delay", [1, 1500])
+def test_a_delay_spans_blocks(delay):
+    (forecasts, outcomes), prompt = data(4000, 3), hr.Combiner()
+    weights = prompt.run(forecasts, outcomes, record="weights").history["weights"]
+    late = hr.Combiner().run(forecasts, outcomes, delay=delay).predictions
+    assert_close(late[delay:], np.sum(weights[:-delay] * forecasts[delay:], axis=1))
+
+
+@both_backends
+def test_waiting_rounds_keep_their_order_when_the_delay_changes(backend):
+    (forecasts, outcomes), combiner, learnt = data(), hr.Combiner(hr.BOA(4, backend=backend)), []
+    for start, stop, delay in [(0, 10, 6), (10, 11, 2), (11, 13, 9), (13, 30, 9), (30, 31, 0)]:
+        combiner.run(forecasts[start:stop], outcomes[start:stop], delay=delay)
+        learnt.append(combiner.learner.rounds)
+    assert learnt == [4, 5, 11, 21, 31]
+    assert_close(combiner.weights, hr.Combiner(hr.BOA(4)).run(forecasts[:31], outcomes[:31]).final_weights)
+
+
+@both_backends
+def test_a_round_that_the_learner_would_refuse_never_waits(backend):
+    combiner = hr.Combiner(hr.Hedge(2, horizon=9, backend=backend))
+    with pytest.raises(ValueError, match=r"round 1: .*scale=1"):
+        combiner.run([[0, 0.1], [0, 50]], [0, 0], delay=5)
+    assert combiner.rounds == 0
+
+
+@both_backends
+def test_a_sleepers_forecast_is_not_read(backend):
+    combiner = hr.Combiner(hr.Hedge(2, backend=backend))
+    assert combiner.predict([1.0, np.inf], awake=[1, 0]) == combiner.update([1.0, 1e200], 3, [1, 0]) == 1
+    result = combiner.run([[1.0, -np.inf], [1, 3]], [2, 2], awake=[[1, 0], [1, 1]], delay=1)
+    assert result.summary()["plain mean"]["mean loss"] == 0.5
 
 
 @every_rule
@@ -296,5 +352,5 @@ def test_the_summary_of_the_polls():
     summary = hr.Combiner().run(pd.DataFrame(rows).drop(columns="ordinal_date"), outcomes).summary()
     errors = [row["rmse"] for row in summary.values()]
     assert list(summary)[:3] == ["combination", "best convex mix", "plain mean"]
-    assert_close([errors[0], errors[2], errors[3]], [0.6257, 0.8414, 1.4287], 0, 1e-4)
+    assert_close([errors[0], errors[2], errors[3]], [0.6186, 0.8414, 1.4287], 0, 1e-4)
     assert errors[1] < errors[2]

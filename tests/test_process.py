@@ -264,6 +264,27 @@ def test_sizes_that_cannot_be_had_are_memory_errors():
     assert python(code) == "0"
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "hr.Combiner().run(np.broadcast_to([0.0, 1.0], (10**7, 2)), np.zeros(10**7), delay=10**7)",
+        "hr.best_sequence(np.random.default_rng(0).random((20_000, 10)), 20_000)",
+    ],
+)
+def test_a_call_that_grows_past_a_memory_cap_is_a_memory_error(call):
+    code = f"""
+        for megabytes in (150, 275, 400):
+            with open("/proc/self/statm") as pages:
+                cap = int(pages.read().split()[0]) * resource.getpagesize() + (megabytes << 20)
+            resource.setrlimit(resource.RLIMIT_AS, (cap, -1))
+            try:
+                {call}
+            except MemoryError:
+                print("refused")
+    """
+    assert python(code).split() == ["refused"] * 3
+
+
 def test_a_new_process_continues_bit_for_bit(tmp_path):
     losses, learners = random_losses(600, 37), [make(37) for make in VARIANTS]
     np.save(tmp_path / "rest.npy", losses[300:])

@@ -10,7 +10,7 @@ import pytest
 from learners import VARIANTS, assert_close, state
 
 import hedgerow as hr
-from hedgerow import _storage
+from hedgerow import _migrations
 
 SAVED = Path(__file__).parent / "data/saved"
 LOSSES = np.abs(np.sin(np.arange(120.0) ** 2)).reshape(40, 3)
@@ -34,14 +34,28 @@ def play(model, rows):
     return np.concatenate([*result.history.values(), result.final_weights, result.curve.loss])
 
 
-@pytest.mark.parametrize("version", range(1, _storage.FORMAT + 1))
-@pytest.mark.parametrize("name", dict(examples()))
-def test_state_of_every_format_version_carries_on(version, name):
-    fresh = dict(examples())[name]
+@pytest.mark.parametrize(
+    "path",
+    [path for path in sorted(SAVED.glob("*/*.hedgerow")) if not path.match("format-1/combiner-*")],
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_state_of_every_format_version_carries_on(path):
+    fresh = dict(examples())[path.stem]
     play(fresh, LOSSES[:20])
-    loaded = hr.load(SAVED / f"format-{version}/{name}.hedgerow")
+    loaded = hr.load(path)
     assert (repr(loaded), loaded.labels) == (repr(fresh), fresh.labels)
     assert_close(play(loaded, LOSSES[20:]), play(fresh, LOSSES[20:]))
+
+
+@pytest.mark.parametrize("backend", ["rust", "numpy"])
+def test_a_combiner_of_format_1_carries_on_without_the_guard(backend, tmp_path):
+    hr.load(SAVED / f"format-1/combiner-{backend}.hedgerow").save(tmp_path / "again")
+    combiner = hr.load(tmp_path / "again")
+    assert (combiner.robust, combiner.labels, combiner.learner.rounds) == (False, ("a", "b", "c"), 18)
+    # What 0.1.0 predicts while it learns the two rounds that were waiting.
+    expected = [0.7479717211018316, 0.6424335847927866, 0.5625254929589731, 0.9027145420555942]
+    assert_close(combiner.run(LOSSES[20:24], [np.nan] * 4).predictions, expected)
+    assert (combiner.rounds, combiner.learner.rounds) == (24, 20)
 
 
 @pytest.fixture
@@ -71,7 +85,7 @@ def test_every_truncation_and_flipped_bit_is_refused(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format": 1', b'"format": 9', "newer hedgerow"),
+        (b'"format": 2', b'"format": 9', "newer hedgerow"),
         (b'"n_experts": 2', b'"n_experts": 1000000000000', "does not hold 1000000000000 experts"),
         (b'{"floats": 2}', b'{"floats": 1000000000000}', "cannot load"),
         (b'"kind": "Hedge"', b'"kind": "os.system"', "damaged"),
@@ -114,8 +128,8 @@ def test_a_users_subclass_pickles_whole_and_saves_as_its_base(tmp_path):
 
 
 if __name__ == "__main__":
-    folder = SAVED / f"format-{_storage.FORMAT}"
-    folder.mkdir(parents=True)
+    folder = SAVED / f"format-{_migrations.FORMAT}"
+    folder.mkdir(exist_ok=True)
     for name, model in examples():
         play(model, LOSSES[:20])
         model.save(folder / f"{name}.hedgerow")

@@ -13,10 +13,11 @@ from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix
 from hedgerow._engine import Engine, Recipe, feed
 from hedgerow._guarantees import Evidence
+from hedgerow._migrations import Record
 from hedgerow._progress import Progress
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
-from hedgerow._storage import Record, Saveable
+from hedgerow._storage import Saveable
 from hedgerow.result import Result
 
 _RECORDS = ("loss", "regret", "actions", "weights")

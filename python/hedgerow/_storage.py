@@ -8,13 +8,13 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-FORMAT = 1
+from hedgerow._migrations import FORMAT, Record, upgraded
+
 _MAGIC = b"hedgerow"
 _DIGEST_BYTES = 32
 _LENGTH_BYTES = 8
 _FLOAT = np.dtype("<f8")
 
-Record: TypeAlias = dict[str, Any]
 Path: TypeAlias = str | os.PathLike[str]
 
 
@@ -47,8 +47,7 @@ class Saveable(ABC):
         return {**self._versioned(), "attributes": theirs}
 
     def __setstate__(self, record: Record) -> None:
-        _check_format(record)
-        self._restore(record)
+        self._restore(upgraded(record))
         vars(self).update(record.get("attributes", {}))
 
     def save(self, path: Path) -> None:
@@ -56,15 +55,8 @@ class Saveable(ABC):
         _write_atomically(path, _encode(self._versioned()))
 
 
-def _check_format(record: Record) -> None:
-    if record["format"] > FORMAT:
-        raise ValueError(
-            f"this state has format {record['format']}, from a newer hedgerow; this one reads up to {FORMAT}"
-        )
-
-
 def revive(record: Record) -> Any:
-    _check_format(record)
+    record = upgraded(record)
     kind = Saveable.kinds[record["kind"]]
     revived = kind.__new__(kind)
     revived._restore(record)

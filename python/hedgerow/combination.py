@@ -1,7 +1,6 @@
 """What `Combiner.run` returns."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +29,7 @@ class Combination:
         mean_loss: The mean over this call's rounds that had a prediction and an outcome.
         scored_rounds: How many those were.
         history: `history["weights"]`, if recorded, holds the weights used in each round.
+        final_weights: The weights for the round after the last, if everyone is awake.
         labels: The experts' names, in the order of the weights.
     """
 
@@ -38,6 +38,7 @@ class Combination:
         data: Forecasts,
         loss: ForecastLoss,
         learner: Learner,
+        final_weights: Floats,
         predictions: Floats,
         weights: Floats | None,
         total_loss: float,
@@ -48,13 +49,9 @@ class Combination:
         self.history: dict[str, Any] = {}
         if weights is not None:
             self.history["weights"] = weights if frame is None else frame.like(weights)
+        self.final_weights = final_weights
         self.mean_loss = total_loss / scored_rounds if scored_rounds else np.nan
         self.rounds, self.scored_rounds, self.labels = len(predictions), scored_rounds, learner.labels
-
-    @cached_property
-    def final_weights(self) -> Floats:
-        """The weights for the round after the last, if everyone is awake."""
-        return self._learner.weights
 
     def _names(self) -> list[Any]:
         return list(self.labels or (f"expert {expert}" for expert in range(self._learner.n_experts)))

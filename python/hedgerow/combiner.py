@@ -3,19 +3,26 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from hedgerow import _checks, _core, _data, _storage
 from hedgerow._data import Floats, Labels
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._engine import feed
 from hedgerow._forecast_loss import ForecastLoss
 from hedgerow._learner import Learner
+from hedgerow._migrations import Record
 from hedgerow._progress import Progress
 from hedgerow._reference.combiner import ReferenceCombiner
-from hedgerow._storage import Record, Saveable
+from hedgerow._storage import Saveable
 from hedgerow.combination import Combination
 from hedgerow.rules.mlpol import MLpol
 
 _Engine: TypeAlias = _core.CombinerEngine | ReferenceCombiner
+
+
+def _sets_its_rate(learner: Learner | None) -> bool:
+    return not isinstance(learner, Learner) or "eta" not in learner._recipe.numbers
 
 
 class Combiner(Saveable):
@@ -31,6 +38,8 @@ class Combiner(Saveable):
         gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
             compete with the best fixed mix and not only with the best expert.
         quantile: The quantile that the pinball loss aims at.
+        robust: Whether to guard the learner against wild forecasts and outcomes. By default that is
+            done unless it has a given or tuned rate. False gives the numbers of R's opera.
 
     >>> combiner = Combiner()
     >>> combiner.update([9.0, 13.0], outcome=10.0)
@@ -46,9 +55,11 @@ class Combiner(Saveable):
         gradient: bool = True,
         *,
         quantile: float | None = None,
+        robust: bool | None = None,
     ) -> None:
         self._loss = ForecastLoss.checked(loss, quantile)
         self._gradient = _checks.flag("gradient", gradient)
+        self._robust = _sets_its_rate(learner) if robust is None else _checks.flag("robust", robust)
         self._labels: Labels | None = None
         # A learner for its parameters, and the engine that holds its state.
         self._parts: tuple[Learner, _Engine] | None = None
@@ -63,7 +74,7 @@ class Combiner(Saveable):
 
     def _assemble(self, learner: Learner) -> tuple[Learner, _Engine]:
         kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
-        return learner._with(None), kind(learner._engine, *self._loss, self._gradient)
+        return learner._with(None), kind(learner._engine, *self._loss, self._gradient, self._robust)
 
     def _parts_for(self, n_experts: int) -> tuple[Learner, _Engine]:
         # MLpol's seed only moves `act`, which a combiner never calls.
@@ -90,7 +101,15 @@ class Combiner(Saveable):
     @property
     def weights(self) -> Floats | None:
         """The weights for the coming round if everyone is awake; None while `learner` is."""
-        return None if (learner := self.learner) is None else learner.weights
+        if self._parts is None:
+            return None
+        self._parts[1].weights(weights := np.empty(self._parts[0].n_experts))
+        return weights
+
+    @property
+    def robust(self) -> bool:
+        """Whether the guard against wild numbers is on."""
+        return self._robust
 
     @property
     def labels(self) -> Labels | None:
@@ -116,11 +135,6 @@ class Combiner(Saveable):
         row, labels = _data.as_row(forecasts, "forecasts", self._labels)
         confidences = None if awake is None else _data.as_row(awake, "awake", labels)[0]
         parts = self._parts_for(len(row))
-        for name, values in (("forecasts", row), ("awake", confidences)):
-            if values is not None and len(values) != parts[0].n_experts:
-                raise ValueError(
-                    f"{name} has {len(values)} values, but there are {parts[0].n_experts} experts"
-                )
         prediction = parts[1].step(row, outcome, confidences)
         assert prediction is not None
         self._adopt(parts, labels)
@@ -143,8 +157,8 @@ class Combiner(Saveable):
             forecasts: A (rounds, experts) array, list or data frame.
             outcomes: One number for each round.
             awake: Each expert's confidence in each round, from 0 (asleep) to 1.
-            delay: Outcome t is learnt after round t + delay has been predicted. Outcomes that are
-                still waiting at the end are learnt during later calls.
+            delay: How late the outcomes arrive: after predicting round t, it does `update` with round
+                t - delay. Rounds that are still waiting at the end are learnt during later calls.
             record: "weights" keeps the weights used in each round, in `history`.
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
@@ -168,8 +182,12 @@ class Combiner(Saveable):
             try:
                 with Progress(progress, rounds) as bar:
                     feed(data.blocks(), play, bar)
-                learner = self._learner_in(*parts)
-                return Combination(data, self._loss, learner, predictions, weights, *engine.score())
+                engine.check_backlog()
+                learner, final_weights = self._learner_in(*parts), self.weights
+                assert final_weights is not None
+                return Combination(
+                    data, self._loss, learner, final_weights, predictions, weights, *engine.score()
+                )
             except Exception:
                 self._parts, self._labels = before
                 raise
@@ -179,6 +197,7 @@ class Combiner(Saveable):
             "loss": self._loss.name,
             "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
             "gradient": self._gradient,
+            "robust": self._robust,
         }
         if self._parts is None:
             return {**record, "learner": None, "state": None}
@@ -192,11 +211,19 @@ class Combiner(Saveable):
 
     def _restore(self, record: Record) -> None:
         learner = None if record["learner"] is None else _storage.revive(record["learner"])
-        Combiner.__init__(self, learner, record["loss"], record["gradient"], quantile=record["quantile"])
+        Combiner.__init__(
+            self,
+            learner,
+            record["loss"],
+            record["gradient"],
+            quantile=record["quantile"],
+            robust=record["robust"],
+        )
         if self._parts is not None:
             self._parts[1].restore(record["state"])
 
     def __repr__(self) -> str:
         quantile = f", quantile={self._loss.quantile}" if self._loss.name == "pinball" else ""
         learner = None if self._parts is None else self._parts[0]
-        return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile})"
+        robust = "" if self._robust == _sets_its_rate(learner) else f", robust={self._robust}"
+        return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile}{robust})"

@@ -44,7 +44,7 @@ class Forecasts:
         """Small float64 blocks, each with its first round and its outcomes. Sleepers' forecasts are NaN."""
         start = 0
         for block, outcomes, awake in self.blocks(_data.small_block_rows(self.matrix.width)):
-            forecasts = np.asarray(block, np.float64)
+            forecasts = np.asarray(block if awake is None else np.where(awake > 0, block, np.nan), np.float64)
             check_forecasts(forecasts, outcomes, loss, start)
-            yield start, (forecasts if awake is None else np.where(awake > 0, forecasts, np.nan)), outcomes
+            yield start, forecasts, outcomes
             start += len(block)

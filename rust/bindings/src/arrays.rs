@@ -30,10 +30,6 @@ pub fn plain<'a>(object: &'a Bound<PyAny>) -> Option<&'a [f64]> {
     locate(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
 }
 
-pub fn one_row<'a>(object: &'a Bound<PyAny>) -> Option<Matrix<'a>> {
-    plain(object).filter(|row| !row.is_empty()).map(|row| Matrix::from_rows(row, row.len()))
-}
-
 pub fn vector<'a>(object: &'a Bound<PyAny>) -> PyResult<&'a [f64]> {
     plain(object).ok_or_else(|| PyTypeError::new_err("expected a contiguous float64 vector"))
 }

@@ -6,7 +6,7 @@ use hedgerow_core::{Combiner, ForecastLoss, Forecasts, Score, thread_count};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{self, one_row, optional_window};
+use crate::arrays::{self, optional_window, plain};
 use crate::calls::{compute, raise};
 use crate::engine::Engine;
 use crate::shared::Shared;
@@ -17,9 +17,16 @@ pub struct CombinerEngine(Shared<Combiner>);
 #[pymethods]
 impl CombinerEngine {
     #[new]
-    fn new(py: Python, learner: &Engine, loss: &str, quantile: f64, gradient: bool) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        learner: &Engine,
+        loss: &str,
+        quantile: f64,
+        gradient: bool,
+        robust: bool,
+    ) -> PyResult<Self> {
         let loss = ForecastLoss::named(loss, quantile).map_err(raise)?;
-        Ok(Self(Shared::new(Combiner::new(learner.0.read(py)?.state.snapshot(), loss, gradient))))
+        Ok(Self(Shared::new(Combiner::new(learner.0.read(py)?.state.snapshot(), loss, gradient, robust))))
     }
 
     fn copy(&self, py: Python) -> PyResult<Self> {
@@ -50,13 +57,23 @@ impl CombinerEngine {
         outcome: Option<f64>,
         awake: Option<Bound<PyAny>>,
     ) -> PyResult<Option<f64>> {
-        let (Some(forecasts), awake @ (None | Some(Some(_)))) =
-            (one_row(forecasts), awake.as_ref().map(one_row))
+        let (Some(forecasts), awake @ (None | Some(Some(_)))) = (plain(forecasts), awake.as_ref().map(plain))
         else {
             return Ok(None);
         };
-        let mut held = if outcome.is_some() { self.0.write(py) } else { self.0.read(py) }?;
-        held.state.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
+        let prediction = match outcome {
+            Some(outcome) => self.0.write(py)?.state.update(forecasts, outcome, awake.flatten()),
+            None => self.0.read(py)?.state.predict(forecasts, awake.flatten()),
+        };
+        prediction.map(Some).map_err(raise)
+    }
+
+    fn weights(&self, mut out: Bound<PyAny>) -> PyResult<()> {
+        self.0.read(out.py())?.state.weights(arrays::output(&mut out)?).map_err(raise)
+    }
+
+    fn check_backlog(&self, py: Python) -> PyResult<()> {
+        self.0.read(py)?.state.check_backlog().map_err(raise)
     }
 
     fn __enter__(&self, py: Python) -> PyResult<()> {

@@ -83,9 +83,12 @@ impl BestSequence {
             if let Some((starts, endings)) = &mut self.trail {
                 view.write(START, &mut starts[level * padded..][..padded]);
                 let endings = &mut endings[level];
-                endings
-                    .try_reserve(entry.len())
-                    .map_err(|_| Error::OutOfMemory(3 * endings.len() as u128))?;
+                if endings.capacity() - endings.len() < entry.len() {
+                    endings
+                        .try_reserve(entry.len())
+                        .map_err(|_| Error::OutOfMemory(3 * endings.len() as u128))?;
+                    memory::check_headroom(0)?;
+                }
                 with_team!(view, block.rows, 1, registers = true, |team| trace(
                     team, &mut entry, least, round, endings
                 ));

@@ -33,6 +33,12 @@ pub(crate) fn check_room(count: usize, each: usize) -> Result<()> {
     Ok(())
 }
 
+/// For something that keeps growing: checks that a few times `bytes` would still leave room for the
+/// small allocations that cannot report failure.
+pub(crate) fn check_headroom(bytes: usize) -> Result<()> {
+    check_room(1, MAPPED + bytes)
+}
+
 /// Zeroed values that start on a cache line and fill whole vectors.
 pub(crate) enum Buffer {
     Heap { values: Vec<f64>, start: usize, length: usize },

@@ -9,7 +9,7 @@ use crate::simd::{Column, View};
 
 const ALL: [Column; COLUMNS] = {
     use Column::*;
-    [Total, Recent, StateA, StateB, FixedA, FixedB, Work, Confidence, Charge]
+    [Total, Recent, StateA, StateB, FixedA, FixedB, Work, Confidence, RecentError, Charge]
 };
 
 /// A set of columns.

@@ -1,15 +1,19 @@
 //! Combines forecasts with a learner's weights, and charges each expert for doing worse than the mix.
 
+mod backlog;
+mod guard;
 mod loss;
+mod rounds;
 mod session;
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
 
+use backlog::Backlog;
+use guard::Guard;
 pub use loss::ForecastLoss;
+use rounds::Rounds;
+use session::Progress;
 pub(crate) use session::Session;
-use session::{Progress, Scoring};
 
 use crate::error::{Error, Result};
 use crate::extent::Extent;
@@ -18,34 +22,23 @@ use crate::ledger::Accumulator;
 use crate::matrix::{Block, Matrix};
 use crate::memory::{self, Buffer};
 use crate::run::{pieces, slices_for_a_moment};
-use crate::simd::Column::Charge;
+use crate::simd::Column::{Charge, RecentError};
+use crate::simd::{Rows, WIDEST};
 use crate::state::{Fields, State, misfit};
+use crate::table::{Columns, Table};
 use crate::threads::for_one_round;
-
-/// Forecasts and outcomes up to this size keep every weighted sum finite.
-const LARGEST_FORECAST: f64 = 1e100;
 
 pub struct Combiner {
     pub learner: Learner,
     /// Of the rounds since the caller last reset it. It is no part of the saved state.
     pub score: Score,
-    desk: Desk,
-}
-
-/// All that a combiner holds beside its learner.
-#[derive(Clone)]
-struct Desk {
     loss: ForecastLoss,
     gradient: bool,
     rounds: u64,
-    pending: VecDeque<Pending>,
-}
-
-/// Charges whose outcome the learner may see once round `due` has been predicted.
-#[derive(Clone)]
-struct Pending {
-    due: u64,
-    charges: Arc<Vec<f64>>,
+    backlog: Backlog,
+    guard: Guard,
+    /// Holds each expert's recent error. Without it there is no guard.
+    errors: Option<Table>,
 }
 
 /// Some rounds to combine. A NaN forecast is an expert asleep, and a NaN outcome teaches nothing.
@@ -53,6 +46,7 @@ pub struct Forecasts<'a> {
     pub forecasts: Matrix<'a>,
     pub outcomes: &'a [f64],
     pub awake: Option<Matrix<'a>>,
+    /// An outcome is learnt once this many more rounds have been predicted.
     pub delay: u64,
     pub predictions: &'a mut [f64],
     pub weights: Option<&'a mut [f64]>,
@@ -71,217 +65,242 @@ impl Score {
     }
 }
 
+/// Where a block's rounds are recorded.
+#[derive(Default)]
+struct Record<'a> {
+    predictions: &'a mut [f64],
+    weights: Option<&'a mut [f64]>,
+}
+
 impl Combiner {
-    pub fn new(learner: Learner, loss: ForecastLoss, gradient: bool) -> Self {
+    pub fn new(learner: Learner, loss: ForecastLoss, gradient: bool, guarded: bool) -> Self {
+        let width = learner.n_experts();
+        let (backlog, errors) = (Backlog::new(width), guarded.then(|| Table::new(width, Columns::of(&[]))));
         Self {
             learner,
             score: Score::default(),
-            desk: Desk { loss, gradient, rounds: 0, pending: VecDeque::new() },
+            loss,
+            gradient,
+            rounds: 0,
+            backlog,
+            guard: Guard::default(),
+            errors,
         }
     }
 
     pub fn snapshot(&mut self) -> Self {
-        Self { learner: self.learner.snapshot(), score: self.score, desk: self.desk.clone() }
+        let errors = self.errors.as_mut().map(Table::snapshot);
+        Self { learner: self.learner.snapshot(), backlog: self.backlog.clone(), errors, ..*self }
     }
 
     pub fn rounds(&self) -> u64 {
-        self.desk.rounds
+        self.rounds
     }
 
-    /// Predicts one round, and learns from it if it has an `outcome`. An error changes nothing.
-    pub fn step(&mut self, forecasts: Matrix, outcome: Option<f64>, awake: Option<Matrix>) -> Result<f64> {
-        let (outcomes, mut predictions) = (&[outcome.unwrap_or(f64::NAN)], [0.0]);
-        let mut round =
-            Forecasts { forecasts, outcomes, awake, delay: 0, predictions: &mut predictions, weights: None };
-        let threads = for_one_round(forecasts.width)?;
-        // One round can only fail before anything is learnt, so the desk is all there is to put back.
-        let desk = self.desk.clone();
-        if outcome.is_none() {
-            self.desk.pending.clear();
+    /// The combination of one round's forecasts. It learns nothing.
+    pub fn predict(&mut self, forecasts: &[f64], awake: Option<&[f64]>) -> Result<f64> {
+        let mut predictions = [0.0];
+        self.look(forecasts, awake, Record { predictions: &mut predictions, weights: None })?;
+        Ok(predictions[0])
+    }
+
+    /// The weights for the coming round, if everyone is awake.
+    pub fn weights(&mut self, out: &mut [f64]) -> Result<()> {
+        self.look(&memory::zeros(out.len())?, None, Record { predictions: &mut [0.0], weights: Some(out) })
+    }
+
+    fn look(&mut self, forecasts: &[f64], awake: Option<&[f64]>, mut record: Record) -> Result<()> {
+        let threads = for_one_round(forecasts.len())?;
+        let round = self.one_round(forecasts, &[f64::NAN], awake, threads)?;
+        self.resume(round, &mut (0..1), false, &mut record, &mut [], threads)
+    }
+
+    /// Predicts one round, and learns it after any that are waiting. An error changes nothing.
+    pub fn update(&mut self, forecasts: &[f64], outcome: f64, awake: Option<&[f64]>) -> Result<f64> {
+        let (threads, outcomes, mut predictions) = (for_one_round(forecasts.len())?, [outcome], [0.0]);
+        let round = self.one_round(forecasts, &outcomes, awake, threads)?;
+        // With no backlog, a round is refused before anything is learnt.
+        let before = (!self.backlog.is_empty()).then(|| Box::new(self.snapshot()));
+        let record = Record { predictions: &mut predictions, weights: None };
+        let played = self.play(round, 0, record, &mut [0.0; WIDEST], threads);
+        if let (Err(_), Some(before)) = (&played, before) {
+            *self = *before;
         }
-        let played = self.run(&mut round, threads);
-        if played.is_err() || outcome.is_none() {
-            self.desk = desk;
-        }
-        played.map(|_| predictions[0])
+        played.map(|()| predictions[0])
+    }
+
+    fn one_round<'a>(
+        &self,
+        forecasts: &'a [f64],
+        outcomes: &'a [f64],
+        awake: Option<&'a [f64]>,
+        threads: usize,
+    ) -> Result<Rounds<'a>> {
+        self.check_width(forecasts.len(), awake.map(<[f64]>::len))?;
+        let scan = |row| Block::scan(Rows::one(row), threads);
+        let round =
+            Rounds { first: self.rounds, forecasts: scan(forecasts), awake: awake.map(scan), outcomes };
+        round.first_fault(self.loss).map_or(Ok(round), |(_, error)| Err(error))
+    }
+
+    fn check_width(&self, forecasts: usize, awake: Option<usize>) -> Result<()> {
+        let width = self.learner.n_experts();
+        let Some((name, found)) = [("forecasts", forecasts), ("awake", awake.unwrap_or(width))]
+            .into_iter()
+            .find(|given| given.1 != width)
+        else {
+            return Ok(());
+        };
+        Err(Error::Invalid(format!("{name} has {found} values, but there are {width} experts")))
     }
 
     /// Plays the first rounds, as many as a moment allows, and returns their number.
-    /// After an error the state is unusable, so keep a snapshot.
+    /// After an error, the rounds before it are recorded, but the combiner must not play on.
     pub fn run(&mut self, data: &mut Forecasts, threads: usize) -> Result<usize> {
-        let (rounds, width) = (data.forecasts.rounds, self.learner.n_experts());
-        if data.forecasts.width != width {
-            let problem = format_args!("expected {width} forecasts, not {}", data.forecasts.width);
-            return Err(Error::in_round(self.desk.rounds, problem));
-        }
-        let fits = |awake: &Matrix| (awake.rounds, awake.width) == (rounds, width);
-        if data.outcomes.len() != rounds || !data.awake.as_ref().is_none_or(fits) {
+        let Forecasts { forecasts, awake, outcomes, .. } = *data;
+        let width = forecasts.width;
+        self.check_width(width, awake.map(|awake| awake.width))?;
+        if outcomes.len() != forecasts.rounds || awake.is_some_and(|awake| awake.rounds != forecasts.rounds) {
             return Err(Error::Invalid("forecasts, outcomes and awake must cover the same rounds".into()));
         }
-        let (mut scratch, mut played) = (Default::default(), 0);
-        for slice in slices_for_a_moment(rounds, 4 * width) {
+        let (mut for_forecasts, mut for_awake, mut played) = (Buffer::default(), Buffer::default(), 0);
+        let mut paid = memory::zeros(forecasts.block_rows().min(forecasts.rounds))?;
+        for slice in slices_for_a_moment(forecasts.rounds, 4 * width) {
             played = slice.end;
-            for rows in pieces(slice, data.forecasts.block_rows()) {
-                self.run_block(data, rows, threads, &mut scratch)?;
+            for rows in pieces(slice, forecasts.block_rows()) {
+                let mut rounds = Rounds {
+                    first: self.rounds,
+                    forecasts: forecasts.block(rows.clone(), &mut for_forecasts, threads)?,
+                    awake: awake
+                        .as_ref()
+                        .map(|awake| awake.block(rows.clone(), &mut for_awake, threads))
+                        .transpose()?,
+                    outcomes: &outcomes[rows.clone()],
+                };
+                let fault = rounds.first_fault(self.loss);
+                rounds.outcomes = &rounds.outcomes[..fault.as_ref().map_or(rows.len(), |(row, _)| *row)];
+                let record = Record {
+                    weights: data
+                        .weights
+                        .as_mut()
+                        .map(|weights| &mut weights[rows.start * width..rows.end * width]),
+                    predictions: &mut data.predictions[rows],
+                };
+                self.play(rounds, data.delay, record, &mut paid, threads)?;
+                fault.map_or(Ok(()), |(_, error)| Err(error))?;
             }
         }
         Ok(played)
     }
 
-    fn run_block(
+    /// Fails if the learner will refuse a round that is waiting, which would block it for good.
+    pub fn check_backlog(&mut self) -> Result<()> {
+        if self.backlog.is_empty() {
+            return Ok(());
+        }
+        let threads = for_one_round(self.learner.n_experts())?;
+        self.snapshot().play(Rounds::AT_THE_END, 0, Record::default(), &mut [0.0; 256], threads)
+    }
+
+    /// Predicts the rounds, and learns all that falls due meanwhile. `paid` is scratch.
+    fn play(
         &mut self,
-        data: &mut Forecasts,
-        rows: Range<usize>,
+        rounds: Rounds,
+        delay: u64,
+        mut record: Record,
+        paid: &mut [f64],
         threads: usize,
-        scratch: &mut (Buffer, Buffer, Vec<f64>),
     ) -> Result<()> {
-        let (width, (for_forecasts, for_awake, paid)) = (data.forecasts.width, scratch);
-        let forecasts = data.forecasts.block(rows.clone(), for_forecasts, threads)?;
-        let awake =
-            data.awake.as_ref().map(|awake| awake.block(rows.clone(), for_awake, threads)).transpose()?;
-        let outcomes = &data.outcomes[rows.clone()];
-        self.desk.check(&forecasts, awake.as_ref(), outcomes)?;
-        paid.resize(rows.len() + 1, 0.0);
-        let Desk { loss, gradient, rounds, .. } = self.desk;
+        let queued = delay > 0 || !self.backlog.is_empty();
+        if queued {
+            self.backlog.push(&rounds, delay)?;
+        }
+        let (mut rows, end) = (0..rounds.outcomes.len(), rounds.first + rounds.outcomes.len() as u64);
+        while !rows.is_empty() || self.backlog.front().is_some_and(|waiting| waiting.due() < end) {
+            let outcome = self.resume(rounds, &mut rows, queued, &mut record, paid, threads);
+            self.rounds = rounds.first + rows.start as u64;
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Lets a session play as far as it can alone, and keeps its books. A refused row stays in `rows`.
+    fn resume(
+        &mut self,
+        rounds: Rounds,
+        rows: &mut Range<usize>,
+        queued: bool,
+        record: &mut Record,
+        paid: &mut [f64],
+        threads: usize,
+    ) -> Result<()> {
+        let Self { learner, backlog, errors, .. } = self;
+        let (width, first_lesson) = (learner.n_experts(), learner.rounds());
+        let most_lessons = learner.rounds_until_booking().min(paid.len().max(1));
         let mut session = Session {
-            scoring: Scoring {
-                loss,
-                gradient,
-                limits: self.learner.limits,
-                last_round: rounds + rows.len() as u64,
-            },
-            forecasts,
-            awake,
-            outcomes,
-            predictions: &mut data.predictions[rows.clone()],
-            weights: data.weights.as_mut().map(|weights| &mut weights[rows.start * width..rows.end * width]),
+            loss: self.loss,
+            gradient: self.gradient,
+            limits: learner.limits,
+            rounds,
+            queued,
+            errors: errors
+                .as_mut()
+                .map(|table| table.write(RecentError, width.next_multiple_of(WIDEST)))
+                .transpose()?,
+            predictions: record.predictions,
+            weights: record.weights.as_deref_mut(),
             paid,
             progress: Progress {
-                rows: 0..0,
-                lessons: 0..0,
-                waiting: None,
-                postpone: false,
+                rows: rows.clone(),
+                lessons: first_lesson..first_lesson + most_lessons as u64,
+                waiting: backlog.front().filter(|_| queued),
+                guard: self.guard,
                 learnt: Extent::EMPTY,
                 loss: 0.0,
                 scored: 0,
+                refused: None,
             },
         };
-        while session.progress.rows.start < rows.len() || self.desk.is_due() {
-            self.resume(&mut session, data.delay, threads)?;
-        }
-        self.score.total.add(session.progress.loss);
-        self.score.rounds += session.progress.scored;
-        Ok(())
-    }
+        learner.strategy.combine(&mut learner.table, &mut session, threads)?;
 
-    /// Lets the session play as far as it can alone, and does what it has left to be done.
-    fn resume(&mut self, session: &mut Session, delay: u64, threads: usize) -> Result<()> {
-        let (Self { learner, desk, .. }, progress) = (self, &mut session.progress);
-        let (width, first_lesson, first_row) = (learner.n_experts(), learner.rounds(), progress.rows.start);
-        if desk.is_due()
-            && let Some(Pending { charges, .. }) = desk.pending.pop_front()
-        {
-            learner.table.write(Charge, width)?.copy_from_slice(&charges);
-            progress.waiting = Some(Extent::of(&charges));
+        let Progress { lessons, waiting, guard, learnt, loss, scored, refused, .. } = session.progress;
+        (*rows, self.guard) = (session.progress.rows, guard);
+        self.score.total.add(loss);
+        self.score.rounds += scored;
+        if let Some(values_left) = waiting.map(|waiting| waiting.values_left()) {
+            backlog.keep_of_front(values_left);
         }
-        progress.postpone = delay > 0 || !desk.pending.is_empty();
-        // While charges are queued, one of them may fall due after any row.
-        let most_rows = if progress.postpone { usize::from(!desk.is_due()) } else { session.outcomes.len() };
-        progress.rows.end = session.outcomes.len().min(first_row + most_rows);
-        progress.lessons = first_lesson..first_lesson + learner.rounds_until_booking() as u64;
-
-        learner.strategy.combine(&mut learner.table, session, threads)?;
-
-        let progress = &mut session.progress;
-        desk.rounds += (progress.rows.start - first_row) as u64;
-        if progress.waiting.take().is_some() {
-            let charges = memory::copied(learner.table.read(Charge, width)?)?;
-            learner.limits.check_row(&charges, desk.rounds - 1, false)?;
-            desk.postpone(charges, (desk.rounds - 1).saturating_add(delay));
+        if lessons.start > first_lesson {
+            learner.book(&paid[..(lessons.start - first_lesson) as usize], learnt, threads)?;
         }
-        match &session.paid[..(progress.lessons.start - first_lesson) as usize] {
-            [] => Ok(()),
-            paid => learner.book(paid, progress.learnt, threads),
-        }
+        let Some(round) = refused else { return Ok(()) };
+        rows.start -= usize::from(!queued);
+        learner.limits.check_row(learner.table.read(Charge, width)?, round, false)?;
+        Err(Error::in_round(round, "the regrets are too large to add up in float64"))
     }
 
     /// The state beside the learner's.
-    pub fn export(&self) -> Result<State> {
-        let (pending, width) = (&self.desk.pending, self.learner.n_experts());
-        let mut charges = memory::zeros(pending.len() * width)?;
-        for (row, entry) in charges.chunks_mut(width).zip(pending) {
-            row.copy_from_slice(&entry.charges);
+    pub fn export(&mut self) -> Result<State> {
+        let mut state = vec![("rounds", vec![self.rounds as f64]), ("waiting", self.backlog.export()?)];
+        if let Some(table) = &mut self.errors {
+            state.push(("recent_errors", memory::copied(table.read(RecentError, table.width())?)?));
+            state.extend(self.guard.numbers().map(|(name, value)| (name, vec![*value])));
         }
-        let due = pending.iter().map(|entry| entry.due as f64).collect();
-        Ok(vec![("rounds", vec![self.desk.rounds as f64]), ("due", due), ("charges", charges)])
+        Ok(state)
     }
 
     pub fn import(&mut self, fields: &Fields) -> Result<()> {
-        let (due, charges, width) =
-            (fields.array("due")?, fields.array("charges")?, self.learner.n_experts());
-        if due.len().checked_mul(width) != Some(charges.len()) {
-            return Err(misfit("charges"));
-        }
-        let entry =
-            |(&due, row): (&f64, _)| Ok(Pending { due: due as u64, charges: Arc::new(memory::copied(row)?) });
-        self.desk.pending = due.iter().zip(charges.chunks(width)).map(entry).collect::<Result<_>>()?;
-        self.desk.rounds = fields.count("rounds")?;
-        Ok(())
-    }
-}
-
-impl Desk {
-    fn is_due(&self) -> bool {
-        self.pending.front().is_some_and(|entry| entry.due < self.rounds)
-    }
-
-    fn check(&self, forecasts: &Block, awake: Option<&Block>, outcomes: &[f64]) -> Result<()> {
-        let offender = |block: &Block, is_bad: fn(f64) -> bool| {
-            (0..block.rows.count).find_map(|row| {
-                let values = block.rows.row(row);
-                // The fold has no early exit, so it is vectorised.
-                values.iter().fold(false, |any, &value| any | is_bad(value)).then_some(())?;
-                let expert = values.iter().position(|&value| is_bad(value))?;
-                Some((self.rounds + row as u64, expert, values[expert]))
-            })
-        };
-        const TOO_LARGE: &str = "it must be finite and at most 1e100 in size, or NaN if missing";
-        if forecasts.extent.magnitude() > LARGEST_FORECAST
-            && let Some((round, expert, value)) = offender(forecasts, |value| value.abs() > LARGEST_FORECAST)
-        {
-            return Err(Error::at(round, expert, format_args!("the forecast is {value:?}; {TOO_LARGE}")));
-        }
-        if let Some(awake) = awake.filter(|awake| awake.extent.low < 0.0 || awake.extent.high > 1.0)
-            && let Some((round, expert, value)) = offender(awake, |value| !(0.0..=1.0).contains(&value))
-        {
-            return Err(Error::at(
-                round,
-                expert,
-                format_args!("awake is {value:?}; it must lie between 0 and 1"),
-            ));
-        }
-        let smallest = if self.loss == ForecastLoss::Percentage { 1.0 / LARGEST_FORECAST } else { 0.0 };
-        if smallest == 0.0 && Extent::of(outcomes).magnitude() <= LARGEST_FORECAST {
-            return Ok(());
-        }
-        for (&outcome, round) in outcomes.iter().zip(self.rounds..) {
-            if outcome.abs() > LARGEST_FORECAST || outcome.abs() < smallest {
-                let reason = if outcome.abs() < smallest {
-                    "percentage loss cannot divide by zero"
-                } else {
-                    TOO_LARGE
-                };
-                return Err(Error::in_round(round, format_args!("the outcome is {outcome:?}; {reason}")));
+        self.rounds = fields.count("rounds")?;
+        self.backlog.import(fields.array("waiting")?)?;
+        if let Some(table) = &mut self.errors {
+            let errors = Some(fields.array("recent_errors")?).filter(|errors| errors.len() == table.width());
+            table
+                .write(RecentError, table.width())?
+                .copy_from_slice(errors.ok_or_else(|| misfit("recent_errors"))?);
+            for (name, value) in self.guard.numbers() {
+                [*value] = fields.numbers(name)?;
             }
         }
         Ok(())
-    }
-
-    /// Queues the charges of the round just predicted. Earlier ones are never learnt after them.
-    fn postpone(&mut self, charges: Vec<f64>, due: u64) {
-        for earlier in self.pending.iter_mut().rev().take_while(|earlier| earlier.due > due) {
-            earlier.due = due;
-        }
-        self.pending.push_back(Pending { due, charges: Arc::new(charges) });
     }
 }

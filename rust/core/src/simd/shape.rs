@@ -96,8 +96,8 @@ macro_rules! with_team {
 /// A loop up to a small constant, written out: one variable index would keep all held vectors in memory.
 macro_rules! unrolled {
     ($count:expr, |$index:ident| $body:expr) => {
-        const { assert!($count <= 9) };
-        unrolled!($count, $index in [0 1 2 3 4 5 6 7 8], $body);
+        const { assert!($count <= 10) };
+        unrolled!($count, $index in [0 1 2 3 4 5 6 7 8 9], $body);
     };
     ($count:expr, $index:ident in [$($number:literal)*], $body:expr) => {
         $(#[allow(unconditional_panic, clippy::out_of_bounds_indexing)]

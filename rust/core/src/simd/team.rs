@@ -57,6 +57,12 @@ impl<'a, S: Shape> Team<'a, S> {
         self.frame.input = &self.rows.values[row * self.rows.stride..];
     }
 
+    /// Makes a row from outside the block the present one.
+    #[inline(always)]
+    pub fn show(&mut self, row: &'a [f64]) {
+        self.frame.input = row;
+    }
+
     /// From now on, [`At::loss`] reads [`Column::Charge`].
     #[inline(always)]
     pub fn use_charges(&mut self) {

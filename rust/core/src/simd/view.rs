@@ -20,6 +20,8 @@ pub enum Column {
     Work,
     /// How far each forecaster is awake, from 0 to 1.
     Confidence,
+    /// How far each forecaster has been off of late.
+    RecentError,
     /// The loss that the combiner hands to its learner.
     Charge,
 }

@@ -1,0 +1,31 @@
+"""Brings records of earlier saved formats up to the present one. docs/saving.md has the formats."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Record: TypeAlias = dict[str, Any]
+
+FORMAT = 2
+
+
+def upgraded(record: Record) -> Record:
+    if record["format"] > FORMAT:
+        raise ValueError(
+            f"this state has format {record['format']}, from a newer hedgerow; this one reads up to {FORMAT}"
+        )
+    if record["format"] == 1 and record["kind"] == "Combiner":
+        record = _combiner_from_1(record)
+    return record
+
+
+def _combiner_from_1(record: Record) -> Record:
+    """It had no guard, and of a waiting round it kept only the charges."""
+    state = record["state"]
+    if state is not None:
+        due = state["due"]
+        charges = state["charges"].reshape(len(due), record["learner"]["n_experts"])
+        # Round 0 stands for the rounds, which were not kept.
+        rows = np.column_stack([0 * due, due, np.nan * due, charges, np.ones_like(charges)])
+        state = {"rounds": state["rounds"], "waiting": rows.ravel()}
+    return {**record, "robust": False, "state": state}
