@@ -264,3 +264,13 @@ class TestBandits:
         rates = {"eta": 800.0} if kind is hr.Exp3 else {"eta": 800.0, "alpha": 1e-100}
         actions = kind(2, seed=0, **rates).run(np.ones((200, 2)), record="actions").history["actions"]
         assert 50 < actions.sum() < 150
+
+
+@both_backends
+@pytest.mark.parametrize("later", [0, 100])
+def test_no_best_expert_is_invented(backend, later):
+    learner = hr.FixedShare(2, eta=1, alpha=0.1, backend=backend)
+    result = learner.run([[np.inf, 0], [0, np.inf]] + [[1, 0]] * later)
+    assert [learner.regret, result.regret, result.best_expert, result.best_label] == [None] * 4
+    assert result.expert_losses.tolist() == [np.inf, np.inf]
+    assert "nan" not in repr(result)

@@ -109,9 +109,12 @@ class Learner(Saveable):
 
     @property
     def regret(self) -> float | None:
-        """`total_loss` minus the best expert's. None for a bandit that has used `update`."""
-        best = self._engine.best_loss()
-        return None if math.isnan(best) else self.total_loss - best
+        """`total_loss` minus the best expert's.
+
+        None if there is no best expert: all have an infinite loss, or a bandit has used `update`.
+        """
+        regret = self._engine.regret()
+        return None if math.isnan(regret) else regret
 
     @property
     def eta(self) -> float | None:

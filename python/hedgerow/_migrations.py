@@ -14,9 +14,20 @@ def upgraded(record: Record) -> Record:
         raise ValueError(
             f"this state has format {record['format']}, from a newer hedgerow; this one reads up to {FORMAT}"
         )
-    if record["format"] == 1 and record["kind"] == "Combiner":
-        record = _combiner_from_1(record)
+    if record["format"] == 1:
+        record = _combiner_from_1(record) if record["kind"] == "Combiner" else _learner_from_1(record)
     return record
+
+
+def _learner_from_1(record: Record) -> Record:
+    """It took no offset out of its rounds, and its curve held the best loss in place of the regret."""
+    state, is_rust = record["state"], record["backend"] == "rust"
+    curve = "curve" if is_rust else "points"
+    paid, best = state[curve].reshape(-1, 2).T
+    with np.errstate(invalid="ignore"):
+        points = np.column_stack([paid, paid - best]).ravel()
+    offset = {"offset": np.zeros(2)} if is_rust else {"common": np.zeros(1)}
+    return {**record, "state": {**state, **offset, "usual_spread": np.zeros(1), curve: points}}
 
 
 def _combiner_from_1(record: Record) -> Record:

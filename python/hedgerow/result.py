@@ -56,7 +56,7 @@ class Result:
 
     @cached_property
     def regret(self) -> float | None:
-        """`total_loss` minus the best expert's. None for a bandit that has used `update`."""
+        """`total_loss` minus the best expert's. None where `best_expert` is."""
         return self._learner.regret
 
     @cached_property
@@ -64,17 +64,22 @@ class Result:
         return self._learner.weights
 
     @cached_property
-    def expert_losses(self) -> Floats | None:
-        """Each expert's total loss. None for a bandit that has used `update`."""
-        if self.regret is None:
-            return None
+    def _own_losses(self) -> Floats | None:
+        """Each expert's total without the offset that all share, which could drown their differences."""
         losses = np.empty(self._learner.n_experts)
         self._learner._engine.expert_losses(losses)
-        return losses
+        is_blind = self.regret is None and losses.min() < math.inf
+        return None if is_blind else losses
+
+    @cached_property
+    def expert_losses(self) -> Floats | None:
+        """Each expert's total loss. None for a bandit that has used `update`."""
+        return None if self._own_losses is None else self._own_losses + self._learner._engine.offset()
 
     @cached_property
     def best_expert(self) -> int | None:
-        return None if self.expert_losses is None else int(self.expert_losses.argmin())
+        """None if every expert's total is infinite, or for a bandit that has used `update`."""
+        return None if self.regret is None or self._own_losses is None else int(self._own_losses.argmin())
 
     @property
     def best_label(self) -> str | int | None:
@@ -107,10 +112,9 @@ class Result:
         stride, flat = engine.curve()
         points = flat.reshape(-1, 2)
         if self.rounds % stride:
-            points = np.vstack([points, [self.total_loss, engine.best_loss()]])
+            points = np.vstack([points, [self.total_loss, engine.regret()]])
         rounds = np.minimum(stride * np.arange(1, len(points) + 1), self.rounds)
-        with np.errstate(invalid="ignore"):
-            return Curve(rounds, points[:, 0], points[:, 0] - points[:, 1])
+        return Curve(rounds, points[:, 0], points[:, 1])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""

@@ -29,12 +29,26 @@ def draw(weights: Floats, seed: int, t: int) -> int:
 
 
 class ReferenceEngine(Shared):
-    _STATE = ("t", "paid", "totals", "low", "high", "blind", "action", "stride", "points")
+    _STATE = (
+        "t",
+        "paid",
+        "totals",
+        "low",
+        "high",
+        "blind",
+        "action",
+        "stride",
+        "points",
+        "common",
+        "usual_spread",
+    )
 
     def __init__(self, recipe: Recipe, seed: int, rule: Recurrence) -> None:
         super().__init__()
         self.numbers, self.seed, self.rule = recipe.numbers, seed, rule
         self.t, self.paid, self.totals = 0, 0.0, np.zeros(recipe.n_experts)
+        #: What has been taken out of the rounds, as `paid` and `totals` leave it out.
+        self.common, self.usual_spread = 0.0, 0.0
         self.low, self.high = np.inf, -np.inf
         self.blind, self.action = False, -1
         self.stride, self.points = 1, np.empty(0)
@@ -48,10 +62,13 @@ class ReferenceEngine(Shared):
         return self.t
 
     def total_loss(self) -> float:
-        return self.paid
+        return self.paid + self.common
 
-    def best_loss(self) -> float:
-        return np.nan if self.blind else float(self.totals.min())
+    def regret(self) -> float:
+        return np.nan if self.blind else self.paid - float(self.totals.min())
+
+    def offset(self) -> float:
+        return self.common
 
     def spread(self) -> float:
         return max(self.high - self.low, 0.0)
@@ -94,11 +111,24 @@ class ReferenceEngine(Shared):
                 f"apart, but the rate is tuned for scale={self.numbers['widest_spread']}; pass a larger scale"
             )
 
+    def take_offset(self, losses: Floats) -> float:
+        """A large common loss, which would drown the differences. See rust/core/src/offset.rs."""
+
+        def is_far() -> bool:
+            return bool(abs(losses[0]) > min(256 * self.usual_spread, 1e12))
+
+        spread = float(losses[:64].max()) - float(losses[:64].min())
+        if is_far() and self.usual_spread < spread < np.inf:
+            self.usual_spread = min(spread, 2 * self.usual_spread) or spread
+        offset = float(np.clip(0, losses.min(), losses.max())) if is_far() else 0.0
+        self.common += offset
+        return offset
+
     def book(self, paid: float, losses: Floats) -> None:
         self.t, self.paid, self.totals, self.action = self.t + 1, self.paid + paid, self.totals + losses, -1
         self.low, self.high = min(self.low, float(losses.min())), max(self.high, float(losses.max()))
         if self.t % self.stride == 0:
-            self.points = np.append(self.points, [self.paid, self.best_loss()])
+            self.points = np.append(self.points, [self.total_loss(), self.regret()])
         if self.t // self.stride > _CURVE_POINTS:
             self.stride, self.points = 2 * self.stride, self.points.reshape(-1, 2)[1::2].ravel()
 
@@ -116,9 +146,10 @@ class ReferenceEngine(Shared):
                 raise ValueError(
                     f"round {self.t}: every expert that has weight is ruled out by an infinite loss"
                 )
-            paid: float = draft.rule.play(losses, self.t)
-            draft.book(paid, losses)
-        return paid
+            offset = 0.0 if "ceiling" in self.numbers else draft.take_offset(losses)
+            paid = draft.rule.play(losses - offset, self.t)
+            draft.book(paid, losses - offset)
+        return paid + offset
 
     def observe(self, loss: float, payoff: bool, /) -> None:
         with self.changing() as draft:
@@ -143,7 +174,7 @@ class ReferenceEngine(Shared):
             if "loss" in history:
                 history["loss"][index] = paid
             if "regret" in history:
-                history["regret"][index] = self.paid - self.best_loss()
+                history["regret"][index] = self.regret()
         return min(len(block), MOMENT)
 
     def _fields(self) -> Iterator[tuple[object, str]]:

@@ -46,8 +46,12 @@ impl Engine {
         Ok(self.0.read(py)?.state.total_loss())
     }
 
-    fn best_loss(&self, py: Python) -> PyResult<f64> {
-        self.0.read(py)?.state.best_loss().map_err(raise)
+    fn regret(&self, py: Python) -> PyResult<f64> {
+        self.0.read(py)?.state.regret().map_err(raise)
+    }
+
+    fn offset(&self, py: Python) -> PyResult<f64> {
+        Ok(self.0.read(py)?.state.offset())
     }
 
     fn spread(&self, py: Python) -> PyResult<f64> {

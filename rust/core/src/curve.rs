@@ -5,7 +5,7 @@ use crate::simd::shape::SWEEP_TILE;
 /// A point costs a pass over the experts and ends a span, so many experts get one this often at most.
 const WIDE_STRIDE: u64 = 32;
 
-/// The learner's total and the best expert's.
+/// The learner's total loss, and its regret.
 pub type Point = [f64; 2];
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::matrix::{Block, Matrix};
 use crate::memory::{self, Buffer};
+use crate::offset::{Levelled, Offset};
 use crate::run::{pieces, slices_for_a_moment};
 use crate::simd::{Best, Column, Lanes, Min, Shape, Team, View, WIDEST, sweep, with_team};
 
@@ -26,6 +27,7 @@ struct Ending {
 pub struct BestSequence {
     width: usize,
     rounds: u64,
+    offset: Offset,
     costs: Buffer,
     /// Each level's minimum.
     least: Vec<f64>,
@@ -42,6 +44,7 @@ impl BestSequence {
         Ok(Self {
             width,
             rounds: 0,
+            offset: Offset::default(),
             costs: Buffer::new(levels * padded)?,
             least: memory::zeros(levels)?,
             trail,
@@ -54,7 +57,7 @@ impl BestSequence {
 
     /// The least loss with at most 0, 1, ... switches.
     pub fn losses(&self) -> impl Iterator<Item = f64> {
-        self.least.iter().copied()
+        self.least.iter().map(|least| least + self.offset.total.value())
     }
 
     /// Takes in the first rows, as many as a moment allows, and returns their number.
@@ -62,11 +65,12 @@ impl BestSequence {
         if matrix.width != self.width || self.width == 0 {
             return Err(Error::in_round(self.rounds, format_args!("expected {} losses", self.width.max(1))));
         }
-        let (mut scratch, first) = (Buffer::default(), self.rounds);
+        let (mut scratch, mut room, first) = (Buffer::default(), Levelled::default(), self.rounds);
         for slice in slices_for_a_moment(matrix.rounds, self.width.max(16).saturating_mul(self.levels())) {
             for rows in pieces(slice, matrix.block_rows()) {
                 let block = matrix.block(rows, &mut scratch, 1)?;
                 Limits { infinite: true, ..Limits::FINITE }.check(&block, self.rounds, matrix.payoffs)?;
+                let (block, _) = self.offset.remove(block, &mut room)?;
                 self.play(&block)?;
             }
         }

@@ -8,6 +8,7 @@ use crate::ledger::{self, Accumulator, CARRY_EVERY};
 use crate::limits::Limits;
 use crate::matrix::{Block, MOST_ROWS, Matrix};
 use crate::memory::{self, Buffer};
+use crate::offset::{Levelled, Offset};
 use crate::random::{Purpose, Stream};
 use crate::rule::Settings;
 use crate::simd::{Column, Rows};
@@ -31,7 +32,9 @@ pub struct Learner {
 #[derive(Clone)]
 pub(crate) struct Books {
     pub rounds: u64,
+    /// Like the ledger and `seen`, this leaves out the offset.
     pub paid: Accumulator,
+    pub offset: Offset,
     /// The extent of all losses so far.
     pub seen: Extent,
     /// A bandit has played a round without seeing its row, so the ledger is incomplete.
@@ -45,6 +48,7 @@ pub(crate) struct Books {
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub converted: Buffer,
+    pub levelled: Levelled,
     /// The loss paid in each round of the last span.
     pub paid: Vec<f64>,
 }
@@ -64,7 +68,15 @@ impl Learner {
             ceiling: settings.get("ceiling"),
         };
         let (paid, curve) = (Accumulator::default(), Curve::new(width));
-        let books = Books { rounds: 0, paid, seen: Extent::EMPTY, blind: false, curve, action: None };
+        let books = Books {
+            rounds: 0,
+            paid,
+            offset: Offset::default(),
+            seen: Extent::EMPTY,
+            blind: false,
+            curve,
+            action: None,
+        };
         Ok(Self { strategy, table, limits, books, actions: Stream::new(settings.seed, Purpose::Actions) })
     }
 
@@ -87,7 +99,12 @@ impl Learner {
     }
 
     pub fn total_loss(&self) -> f64 {
-        self.books.paid.value()
+        self.books.paid.value() + self.offset()
+    }
+
+    /// What all the experts have lost alike, and [`Learner::expert_losses`] leaves out.
+    pub fn offset(&self) -> f64 {
+        self.books.offset.total.value()
     }
 
     /// The lowest and highest loss so far.
@@ -105,13 +122,14 @@ impl Learner {
         self.strategy.scalars().into_iter().find(|scalar| scalar.0 == name).map(|scalar| *scalar.1)
     }
 
-    /// The best expert's cumulative loss, or NaN if a bandit has not seen every row.
-    pub fn best_loss(&mut self) -> Result<f64> {
-        self.best_total(1)
+    /// NaN if there is no best expert: all have an infinite loss, or a bandit has not seen every row.
+    pub fn regret(&mut self) -> Result<f64> {
+        self.regret_on(1)
     }
 
-    fn best_total(&mut self, threads: usize) -> Result<f64> {
-        if self.books.blind { Ok(f64::NAN) } else { ledger::best_total(&mut self.table, threads) }
+    fn regret_on(&mut self, threads: usize) -> Result<f64> {
+        let best = if self.books.blind { f64::NAN } else { ledger::best_total(&mut self.table, threads)? };
+        Ok(self.books.paid.value() - best)
     }
 
     pub fn expert_losses(&mut self, out: &mut [f64]) -> Result<()> {
@@ -156,8 +174,7 @@ impl Learner {
         self.limits.check(&block, round, payoffs)?;
         // Only infinite losses can fail once they have been checked, by leaving no expert.
         let before = (block.extent.high == f64::INFINITY).then(|| Box::new(self.snapshot()));
-        self.strategy.play_block(&mut self.table, &block, round, threads, &mut paid)?;
-        let booked = self.book(&paid, block.extent, threads);
+        let booked = self.play_block(block, &mut Levelled::default(), threads, &mut paid);
         if let (Err(_), Some(before)) = (&booked, before) {
             *self = *before;
         }
@@ -202,33 +219,63 @@ impl Learner {
     ) -> Result<&'w [f64]> {
         let (width, round) = (self.n_experts(), self.books.rounds);
         let tiled = width > SOLO_TILE && rows.len() > 1 && self.strategy.plays_in_tiles();
-        let most = if tiled { (SPAN / width).clamp(2, MOST_ROWS) } else { matrix.block_rows() };
-        let count = most.min(rows.len()).min(self.rounds_until_booking());
+        let Workspace { converted, levelled, paid } = workspace;
+        let most = rows.len().min(self.rounds_until_booking());
+        let in_tiles = if tiled { (SPAN / width).clamp(2, MOST_ROWS).min(most) } else { 0 };
+        let in_tiles = self.rounds_without_offset(matrix, rows.start..rows.start + in_tiles);
+        let count = if in_tiles > 0 { in_tiles } else { matrix.block_rows().min(most) };
         let rows = rows.start..rows.start + count;
-        let Workspace { converted, paid } = workspace;
         paid.resize(count, 0.0);
 
-        let extent = if tiled {
-            let span = Span { matrix, rows: rows.clone(), round };
-            let extent = self.strategy.play_tiles(&mut self.table, &span, threads, paid)?;
-            if !self.limits.admit(extent, round + count as u64) {
-                for (row, round) in rows.zip(round..) {
-                    self.limits.check(
-                        &matrix.block(row..row + 1, converted, threads)?,
-                        round,
-                        matrix.payoffs,
-                    )?;
-                }
-            }
-            extent
-        } else {
+        if in_tiles == 0 {
             let block = matrix.block(rows, converted, threads)?;
             self.limits.check(&block, round, matrix.payoffs)?;
-            self.strategy.play_block(&mut self.table, &block, round, threads, paid)?;
-            block.extent
-        };
+            self.play_block(block, levelled, threads, paid)?;
+            return Ok(paid);
+        }
+        let span = Span { matrix, rows: rows.clone(), round };
+        let extent = self.strategy.play_tiles(&mut self.table, &span, threads, paid)?;
+        if !self.limits.admit(extent, round + count as u64) {
+            for (row, round) in rows.zip(round..) {
+                self.limits.check(&matrix.block(row..row + 1, converted, threads)?, round, matrix.payoffs)?;
+            }
+        }
         self.book(paid, extent, threads)?;
         Ok(paid)
+    }
+
+    /// A bandit's estimates depend on the losses themselves, and not only on their differences.
+    fn ignores_offsets(&self) -> bool {
+        self.limits.ceiling.is_none()
+    }
+
+    /// Takes note of the rows up to the first that may have an offset, and returns their number.
+    fn rounds_without_offset(&mut self, matrix: &Matrix, rows: std::ops::Range<usize>) -> usize {
+        if !self.ignores_offsets() {
+            return rows.len();
+        }
+        let (mut offset, kept) = (self.books.offset, &mut self.books.offset);
+        let noted = |row| (!offset.is_far(matrix.width, |expert| matrix.loss(row, expert))).then_some(offset);
+        rows.map_while(noted).inspect(|offset| *kept = *offset).count()
+    }
+
+    /// Plays and books a block that has been checked.
+    #[inline]
+    fn play_block(
+        &mut self,
+        block: Block,
+        room: &mut Levelled,
+        threads: usize,
+        paid: &mut [f64],
+    ) -> Result<()> {
+        let mut offset = self.books.offset;
+        let (block, offsets) =
+            if self.ignores_offsets() { offset.remove(block, room)? } else { (block, &[][..]) };
+        self.strategy.play_block(&mut self.table, &block, self.books.rounds, threads, paid)?;
+        self.books.offset = offset;
+        self.book(paid, block.extent, threads)?;
+        paid.iter_mut().zip(offsets).for_each(|(paid, offset)| *paid += offset);
+        Ok(())
     }
 
     /// Enters rounds that the strategy has just played.
@@ -250,7 +297,7 @@ impl Learner {
             ledger::carry(&mut self.table, threads)?;
         }
         if books.curve.is_due(books.rounds) {
-            let point = [self.total_loss(), self.best_total(threads)?];
+            let point = [self.total_loss(), self.regret_on(threads)?];
             self.books.curve.push(self.books.rounds, point);
         }
         Ok(())

@@ -15,6 +15,7 @@ mod ledger;
 mod limits;
 mod matrix;
 mod memory;
+mod offset;
 mod random;
 mod rule;
 mod rules;

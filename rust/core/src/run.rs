@@ -74,7 +74,7 @@ impl Learner {
                 loss[row..][..paid.len()].copy_from_slice(paid);
             }
             if let Some(regret) = &mut history.regret {
-                regret[row] = self.total_loss() - self.best_loss()?;
+                regret[row] = self.regret()?;
             }
             rows.start += paid.len();
         }

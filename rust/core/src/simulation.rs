@@ -190,11 +190,11 @@ impl Simulation<'_> {
             signals.rounds_done.fetch_add(rounds.end - start, Relaxed);
         }
         for (player, out) in players.iter_mut().zip(out.chunks_mut(checkpoints.len() * MEASURES)) {
-            let (last, mut path) = ([player.learner.total_loss(), player.learner.best_loss()?], 0.0);
+            let (last, mut path) = ([player.learner.total_loss(), player.learner.regret()?], 0.0);
             let points = player.learner.curve().1.iter().chain([&last]);
-            for ((out, &[paid, best]), planted) in out.chunks_mut(MEASURES).zip(points).zip(&planted) {
+            for ((out, &[paid, regret]), planted) in out.chunks_mut(MEASURES).zip(points).zip(&planted) {
                 path += planted;
-                out.copy_from_slice(&[paid, best, path]);
+                out.copy_from_slice(&[paid, paid - regret, path]);
             }
         }
         Ok(())

@@ -48,6 +48,8 @@ impl Learner {
         let mut state = vec![
             ("rounds", vec![books.rounds as f64]),
             ("paid", vec![books.paid.sum, books.paid.rest]),
+            ("offset", vec![books.offset.total.sum, books.offset.total.rest]),
+            ("usual_spread", vec![books.offset.spread]),
             ("seen", vec![books.seen.low, books.seen.high]),
             ("blind", vec![books.blind.into()]),
             ("acted", vec![books.action.is_some().into()]),
@@ -66,6 +68,8 @@ impl Learner {
         let books = &mut self.books;
         books.rounds = fields.count("rounds")?;
         [books.paid.sum, books.paid.rest] = fields.numbers("paid")?;
+        [books.offset.total.sum, books.offset.total.rest] = fields.numbers("offset")?;
+        [books.offset.spread] = fields.numbers("usual_spread")?;
         [books.seen.low, books.seen.high] = fields.numbers("seen")?;
         books.blind = fields.count("blind")? != 0;
         let (stride, (points, _)) = (fields.count("curve_stride")?, fields.array("curve")?.as_chunks());
