@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -190,6 +191,27 @@ def test_ftpl_pays_for_its_own_action_on_inexact_ties():
     for row in np.random.default_rng(0).integers(0, 2, (3000, 40)) * 0.1:
         action, twin = learner.act(), copy.deepcopy(learner)
         assert learner.update(row) == twin.update(row) == row[action]
+
+
+@pytest.mark.parametrize(
+    "keywords", [{}, {"epsilon": 0.05, "scale": 0.1}, {"epsilon": 0.3, "scale": 0.3, "redraw": True}], ids=str
+)
+@pytest.mark.parametrize(("rounds", "n", "seeds"), [(2100, 5, 12), (1100, 40, 4), (1100, 1100, 2)])
+@pytest.mark.parametrize("offset", [0, 0.7, 5000])
+def test_recording_or_splitting_never_changes_a_leaders_choice(keywords, rounds, n, seeds, offset):
+    for seed in range(seeds):
+        make = partial(hr.FTPL if keywords else hr.FollowTheLeader, n, seed=seed, **keywords)
+        rng = np.random.default_rng(seed)
+        losses = rng.integers(0, 3, (rounds, n)) / 10 + offset * rng.integers(0, 2, (rounds, 1))
+        losses[50] *= 1e8
+        actions = make().run(losses, record="actions").history["actions"]
+        pieces = np.split(np.asfortranarray(losses), np.sort(rng.integers(0, rounds, 9)))
+        for paid in (
+            make().run(losses, record="loss").history["loss"],
+            make().run(iter(pieces), record="loss").history["loss"],
+            list(map(make().update, losses)),
+        ):
+            assert_close(paid, losses[np.arange(rounds), actions], 1e-15, 0)
 
 
 @both_backends

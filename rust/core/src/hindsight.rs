@@ -10,7 +10,7 @@ use crate::matrix::{Block, Matrix};
 use crate::memory::{self, Buffer};
 use crate::offset::{Levelled, Offset};
 use crate::run::{pieces, slices_for_a_moment};
-use crate::simd::{Best, Column, Lanes, Min, Shape, Team, View, WIDEST, sweep, with_team};
+use crate::simd::{Column, First, Lanes, Min, Shape, Team, View, WIDEST, sweep, with_team};
 
 const COST: Column = Column::StateA;
 /// The round in which each path's last segment began.
@@ -154,7 +154,7 @@ fn trace<S: Shape>(
         let last = endings.last().copied();
         let expert = match last {
             Some(last) if team.get(COST, last.expert) == *least => last.expert,
-            _ => -sweep!(team, |at| Best { score: at.get(COST), priority: -at.experts() }).priority as usize,
+            _ => sweep!(team, |at| First([at.get(COST), at.experts()]))[1] as usize,
         };
         let start = team.get(START, expert) as u64;
         if last.is_none_or(|last| (last.expert, last.start) != (expert, start)) {

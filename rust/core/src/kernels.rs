@@ -5,7 +5,7 @@ use crate::extent::Extent;
 use crate::limits::Limits;
 use crate::rule::{BRISK, CAREFUL, GENTLE, Pace};
 use crate::simd::Column::{StateA, Work};
-use crate::simd::{Best, Lanes, Min, Rows, Shape, Sum, Team, View, exp, in_memory, sweep, with_team};
+use crate::simd::{First, Lanes, Min, Rows, Shape, Sum, Team, View, exp, in_memory, sweep, with_team};
 use crate::threads::for_one_round;
 
 /// Linear weights are accurate while the floor alpha / N is at least this.
@@ -151,11 +151,11 @@ pub fn perturbed_argmax(cumulative_payoffs: &[f64], perturbation: &[f64]) -> Res
         // The first count measures from the two maxima, and the second from the first one's winner.
         let ([mut payoff, mut head_start], mut leader) = (tops, 0);
         for _ in 0..2 {
-            let best = sweep!(team, |at| Best {
-                score: -((at.input() - payoff) + (at.get(StateA) - head_start)),
-                priority: -at.experts(),
-            });
-            leader = -best.priority as usize;
+            let [_, first] = sweep!(team, |at| First([
+                -((at.input() - payoff) + (at.get(StateA) - head_start)),
+                at.experts()
+            ]));
+            leader = first as usize;
             (payoff, head_start) = (cumulative_payoffs[leader], perturbation[leader]);
         }
         leader

@@ -15,7 +15,7 @@ pub(crate) const CARRY_EVERY: u64 = 1024;
 
 /// The rounded sum, and exactly what the rounding left out (Knuth's two-sum).
 #[inline(always)]
-fn two_sum<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T) {
+pub(crate) fn two_sum<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T) {
     let sum = a + b;
     let b_part = sum - a;
     (sum, (a - (sum - b_part)) + (b - b_part))
@@ -61,6 +61,14 @@ fn add_to_total<S: Shape>(at: &mut At<S>, amount: S::V) -> S::V {
 pub(crate) fn tally_exactly<S: Shape>(at: &mut At<S>, loss: S::V) {
     let error = add_to_total(at, loss);
     tally(at, error);
+}
+
+/// Books losses beyond `limit` exactly, and the others to the very bits that [`tally`] gives.
+#[inline(always)]
+pub(crate) fn tally_by_size<S: Shape>(at: &mut At<S>, loss: S::V, limit: f64) {
+    let large = loss.or_else(loss.abs().above(limit), 0.0);
+    let error = add_to_total(at, large);
+    tally(at, (loss - large) + error);
 }
 
 pub(crate) fn carry(table: &mut Table, threads: usize) -> Result<()> {

@@ -1,16 +1,20 @@
 //! Follow the Perturbed Leader: play the expert whose loss minus head start is lowest.
 //!
-//! Losses and head starts are compared as differences from the leader's, never added, so that
-//! neither drowns the other. An election also sets each expert a bar. Until someone's recent loss
-//! passes under theirs the leader stays, and a round costs one addition and one comparison.
+//! The choice must not depend on how the rounds are split. So each loss is booked in one way at any
+//! pace, and experts are ranked by a standing that is worked out from their own numbers alone.
+//!
+//! An election also sets each expert a bar. Until someone's recent loss passes under theirs the
+//! leader stays, and a round costs one addition and one comparison.
+
+use std::ops::{Add, Neg, Sub};
 
 use crate::error::Result;
 use crate::extent::Extent;
-use crate::ledger::{tally, tally_exactly};
+use crate::ledger::{tally, tally_by_size, two_sum};
 use crate::random::{Purpose, Stream};
 use crate::rule::{CAREFUL, Pace, Report, Rule, Settings};
 use crate::simd::Column::{Recent, Total};
-use crate::simd::{Any, At, Best, Column, Lanes, Rows, Shape, Team, View, in_memory, ln, rarely, sweep};
+use crate::simd::{Any, At, Column, First, Lanes, Rows, Shape, Team, View, in_memory, ln, rarely, sweep};
 use crate::table::{Columns, Table};
 
 const HEAD_START: Column = Column::FixedA;
@@ -19,11 +23,23 @@ const PRIORITY: Column = Column::FixedB;
 const BAR: Column = Column::Work;
 const DRAWN: Columns = Columns::of(&[HEAD_START, PRIORITY]);
 
-/// Plain booking is accurate for losses up to this many times their spread, and this many times `scale`.
-const PLAIN_SPREADS: f64 = 16.0;
+/// Plain booking is accurate for losses up to this many times `scale`.
 const PLAIN_SCALES: f64 = 1e6;
-/// Differences from a poor guess are coarse, so its winner is checked again. Rounding could cycle.
-const RECOUNTS: usize = 3;
+/// Covers the rounding of a bar, relative to the differences that make it up.
+const MARGIN: f64 = 4.0 * f64::EPSILON;
+
+/// The lowest comes first: an expert's loss minus head start, in two floats so that neither drowns
+/// the other, and then their priority.
+#[inline(always)]
+fn standing<T>(total: T, recent: T, head_start: T, priority: T) -> [T; 3]
+where
+    T: Copy + Add<Output = T> + Sub<Output = T> + Neg<Output = T>,
+{
+    let (partial, first_error) = two_sum(total, -head_start);
+    let (sum, second_error) = two_sum(partial, recent);
+    let (high, low) = two_sum(sum, first_error + second_error);
+    [high, low, -priority]
+}
 
 #[derive(Clone, Copy)]
 enum Law {
@@ -94,34 +110,48 @@ impl Noise {
         });
     }
 
-    /// Finds the leader, starting from a guess, and sets the bars against them.
     #[inline(always)]
-    fn elect<S: Shape>(self, team: &mut Team<S>, guess: usize) -> Leader {
-        let (mut expert, mut recounts) = (guess, 0);
-        loop {
-            let leader = Leader::at(team, expert);
-            let best = sweep!(team, |at| {
-                let bar = (at.get(HEAD_START) - leader.head_start) - (at.get(Total) - leader.total);
-                let priority = at.get(PRIORITY);
-                // Whoever would win a tie gets a bar just above it.
-                let nudge = bar.abs().mul_add(S::V::splat(f64::EPSILON), S::V::splat(f64::MIN_POSITIVE));
-                at.set(BAR, bar + nudge.or_else(priority.above(leader.priority), 0.0));
-                Best { score: (at.get(Recent) - leader.recent) - bar, priority }
-            });
-            expert = (best.priority as i64 as u64 & (self.numbers() - 1)) as usize;
-            // A tile may hold NaN, which its caller will report. It elects nobody.
-            if expert == leader.expert || recounts == RECOUNTS || !team.experts().contains(&expert) {
-                return leader;
-            }
-            recounts += 1;
-        }
+    fn find_leader<S: Shape>(self, team: &mut Team<S>) -> Leader {
+        let [.., rank] = sweep!(team, |at| First(standing(
+            at.get(Total),
+            at.get(Recent),
+            at.get(HEAD_START),
+            at.get(PRIORITY)
+        )));
+        let expert = (-rank as i64 as u64 & (self.numbers() - 1)) as usize;
+        // A tile may hold NaN, which its caller will report. It elects nobody.
+        Leader::at(team, if team.experts().contains(&expert) { expert } else { team.experts().start })
+    }
+
+    /// Finds the leader, and sets the bars against them.
+    #[inline(always)]
+    fn elect<S: Shape>(self, team: &mut Team<S>) -> Leader {
+        let leader = self.find_leader(team);
+        sweep!(team, |at| {
+            let (ahead, behind) = (at.get(HEAD_START) - leader.head_start, at.get(Total) - leader.total);
+            // Whoever would win a tie gets a bar just above it.
+            let nudge = S::V::splat(f64::MIN_POSITIVE).or_else(at.get(PRIORITY).above(leader.priority), 0.0);
+            at.set(BAR, (ahead - behind) + (ahead.abs() + behind.abs()).mul_add(S::V::splat(MARGIN), nudge));
+        });
+        leader
     }
 
     #[inline(always)]
     fn weigh<S: Shape>(self, team: &mut Team<S>) {
-        let leader = self.elect(team, 0).expert as f64;
+        let leader = self.find_leader(team).expert as f64;
         sweep!(team, |at| at
             .set(Column::Work, S::V::splat(1.0).or_else(at.experts().eq(S::V::splat(leader)), 0.0)));
+    }
+
+    #[inline(always)]
+    fn plain_limit(self) -> f64 {
+        PLAIN_SCALES * self.scale
+    }
+
+    #[inline(always)]
+    fn book<S: Shape>(self, team: &mut Team<S>) {
+        let limit = self.plain_limit();
+        sweep!(team, |at| tally_by_size(at, at.loss(), limit));
     }
 }
 
@@ -173,8 +203,8 @@ impl Report for Leader {
 
     #[inline(always)]
     fn merge(self, other: Self) -> Self {
-        let bar = (other.head_start - self.head_start) - (other.total - self.total);
-        if (other.recent - self.recent, self.priority) < (bar, other.priority) { other } else { self }
+        let of = |leader: Self| standing(leader.total, leader.recent, leader.head_start, leader.priority);
+        if of(other) < of(self) { other } else { self }
     }
 }
 
@@ -206,26 +236,32 @@ impl Rule for Ftpl {
     const COMBINES: bool = false;
 
     #[inline(always)]
-    fn begin<S: Shape>(&mut self, team: &mut Team<S>, extent: Extent, _: usize) -> Pace {
-        // Not from the last leader, who is not saved: rounding must fall the same way after a load.
-        self.leader = self.noise.elect(team, team.experts().start);
-        let plain = (PLAIN_SPREADS * extent.spread()).min(PLAIN_SCALES * self.noise.scale);
-        if extent.magnitude() <= plain && !self.foresight { Pace::Brisk } else { Pace::Careful }
+    fn begin<S: Shape>(&mut self, team: &mut Team<S>, extent: Extent, rounds: usize) -> Pace {
+        if extent.magnitude() > self.noise.plain_limit() || self.foresight || rounds == 1 {
+            return Pace::Careful;
+        }
+        self.leader = self.noise.elect(team);
+        Pace::Brisk
     }
 
     #[inline(always)]
     fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, _: u64) -> Leader {
-        let report = self.leader.report(team);
         if PACE == CAREFUL {
-            sweep!(team, |at| tally_exactly(at, at.loss()));
-            self.leader = self.noise.elect(team, report.expert);
-            return if self.foresight { self.leader.report(team) } else { report };
+            if self.foresight {
+                self.noise.book(team);
+            }
+            let report = self.noise.find_leader(team).report(team);
+            if !self.foresight {
+                self.noise.book(team);
+            }
+            return report;
         }
+        let report = self.leader.report(team);
         let recent = report.recent + report.loss;
         self.leader.recent = recent;
         if sweep!(team, |at| Any((tally(at, at.loss()) - recent).lt(at.get(BAR)))) {
             rarely();
-            self.leader = self.noise.elect(team, report.expert);
+            self.leader = self.noise.elect(team);
         }
         report
     }
@@ -254,8 +290,8 @@ impl Rule for FreshFtpl {
     #[inline(always)]
     fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, round: u64) -> Leader {
         self.0.draw(team, round);
-        let report = self.0.elect(team, team.experts().start).report(team);
-        sweep!(team, |at| tally_exactly(at, at.loss()));
+        let report = self.0.find_leader(team).report(team);
+        self.0.book(team);
         report
     }
 

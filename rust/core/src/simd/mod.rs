@@ -20,7 +20,7 @@ pub(crate) use level::vectorized;
 pub(crate) use math::{exp, ln};
 pub(crate) use shape::{Shape, in_memory, with_team};
 pub(crate) use team::{Team, sweep};
-pub(crate) use terms::{Any, Best, Max, Min, Sum};
+pub(crate) use terms::{Any, First, Max, Min, Sum};
 pub(crate) use view::{Column, Rows, View};
 
 /// Asks for a cache line that a later block will read. Any address will do.

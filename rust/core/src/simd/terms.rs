@@ -75,46 +75,52 @@ impl<V: Lanes> Terms<V> for Any<V> {
     }
 }
 
-/// The lowest score, and the highest priority among those who have it.
+/// The keys that come first in dictionary order.
 #[derive(Clone, Copy)]
-pub struct Best<V> {
-    pub score: V,
-    pub priority: V,
-}
+pub struct First<V, const KEYS: usize>(pub [V; KEYS]);
 
-impl<V: Lanes> Terms<V> for Best<V> {
-    type Total = Best<f64>;
+impl<V: Lanes, const KEYS: usize> Terms<V> for First<V, KEYS> {
+    type Total = [f64; KEYS];
 
     #[inline(always)]
     fn neutral() -> Self {
-        Self { score: V::splat(f64::INFINITY), priority: V::splat(f64::NEG_INFINITY) }
+        Self([V::splat(f64::INFINITY); KEYS])
     }
 
     #[inline(always)]
-    fn only(self, mask: V::Mask) -> Self {
-        Self {
-            score: self.score.or_else(mask, f64::INFINITY),
-            priority: self.priority.or_else(mask, f64::NEG_INFINITY),
+    fn only(mut self, mask: V::Mask) -> Self {
+        for key in &mut self.0 {
+            *key = key.or_else(mask, f64::INFINITY);
         }
+        self
     }
 
     #[inline(always)]
-    fn join(self, other: Self) -> Self {
-        let wins =
-            other.score.lt(self.score) | (other.score.eq(self.score) & self.priority.lt(other.priority));
-        Self { score: self.score.min(other.score), priority: V::select(wins, other.priority, self.priority) }
+    fn join(mut self, other: Self) -> Self {
+        let mut wins = other.0[KEYS - 1].lt(self.0[KEYS - 1]);
+        for key in (0..KEYS - 1).rev() {
+            wins = other.0[key].lt(self.0[key]) | (other.0[key].eq(self.0[key]) & wins);
+        }
+        self.0[0] = self.0[0].min(other.0[0]);
+        for key in 1..KEYS {
+            self.0[key] = V::select(wins, other.0[key], self.0[key]);
+        }
+        self
     }
 
     #[inline(always)]
-    fn total(self) -> Best<f64> {
-        let score = self.score.lowest();
-        let tied = self.score.eq(V::splat(score));
-        Best { score, priority: self.priority.or_else(tied, f64::NEG_INFINITY).highest() }
+    fn total(mut self) -> [f64; KEYS] {
+        let mut first = [0.0; KEYS];
+        for (key, first) in first.iter_mut().enumerate() {
+            *first = self.0[key].lowest();
+            self = self.only(self.0[key].eq(V::splat(*first)));
+        }
+        first
     }
 
     #[inline(always)]
-    fn merge(left: Best<f64>, right: Best<f64>) -> Best<f64> {
-        if (right.score, left.priority) < (left.score, right.priority) { right } else { left }
+    fn merge(left: [f64; KEYS], right: [f64; KEYS]) -> [f64; KEYS] {
+        if right < left { right } else { left }
     }
 }
 
