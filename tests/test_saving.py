@@ -3,6 +3,8 @@
 import hashlib
 import os
 import pickle
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +113,33 @@ def test_saving_keeps_a_link_and_the_permissions(saved):
     assert sorted(os.listdir(saved.parent)) == ["learner", "link"]
     with pytest.raises(FileNotFoundError, match="missing/learner"):
         learner.save(saved.parent / "missing/learner")
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can act for other users")
+@pytest.mark.parametrize("saver", [0, 2000])
+def test_saving_keeps_the_owner(saver):
+    with tempfile.TemporaryDirectory() as folder:
+        hr.Hedge(2).save(path := Path(folder, "learner"))
+        os.chmod(folder, 0o777)
+        path.chmod(0o666)
+        os.chown(path, 1000, 1001)
+        os.seteuid(saver)
+        try:
+            hr.Hedge(3).save(path)
+        finally:
+            os.seteuid(0)
+        assert (path.stat().st_uid, path.stat().st_gid, hr.load(path).n_experts) == (1000, 1001, 3)
+        assert os.listdir(folder) == ["learner"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a named pipe")
+def test_saving_writes_through_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as reader:
+        loaded = reader.submit(hr.load, pipe)
+        (learner := hr.Hedge(2)).save(pipe)
+    assert pipe.is_fifo()
+    assert state(loaded.result()) == state(learner)
 
 
 class Named(hr.Hedge):

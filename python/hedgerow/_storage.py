@@ -4,18 +4,17 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
+from hedgerow._files import Path, write_whole
 from hedgerow._migrations import FORMAT, Record, upgraded
 
 _MAGIC = b"hedgerow"
 _DIGEST_BYTES = 32
 _LENGTH_BYTES = 8
 _FLOAT = np.dtype("<f8")
-
-Path: TypeAlias = str | os.PathLike[str]
 
 
 class Saveable(ABC):
@@ -52,7 +51,7 @@ class Saveable(ABC):
 
     def save(self, path: Path) -> None:
         """Writes the whole state for `hedgerow.load`. If that fails, an earlier file stays as it was."""
-        _write_atomically(path, _encode(self._versioned()))
+        write_whole(path, _encode(self._versioned()))
 
 
 def revive(record: Record) -> Any:
@@ -100,24 +99,6 @@ def _decode(content: memoryview) -> Record:
 
     record: Record = json.loads(bytes(body[start:position]), object_hook=take_up)
     return record
-
-
-def _write_atomically(path: Path, parts: Iterator[bytes | memoryview]) -> None:
-    target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".hedgerow-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            if os.path.exists(target):
-                os.chmod(temporary, os.stat(target).st_mode)
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        if os.path.exists(temporary):
-            os.unlink(temporary)
 
 
 def load(path: Path) -> Any:
