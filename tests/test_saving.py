@@ -1,5 +1,6 @@
 """Saved state. Run this file as a script to write the fixtures of a new format version."""
 
+import copy
 import hashlib
 import os
 import pickle
@@ -143,17 +144,58 @@ def test_saving_writes_through_a_pipe(tmp_path):
 
 
 class Named(hr.Hedge):
+    __slots__ = ("slot",)
+
     def __init__(self, name):
         super().__init__(2, seed=0)
-        self.name = name
+        self.name, self._unit, self.slot = name, 100.0, [1]
 
 
-def test_a_users_subclass_pickles_whole_and_saves_as_its_base(tmp_path):
+def test_a_users_subclass_and_attributes_survive_every_copy():
     (learner := Named("mine")).update([0, 1])
-    copied = pickle.loads(pickle.dumps(learner))
-    assert (type(copied), copied.name, state(copied)) == (Named, "mine", state(learner))
+    combiner = hr.Combiner(learner)
+    combiner._note = {"any": object}
+    for duplicate in (copy.copy, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))):
+        for copied in (duplicate(learner), duplicate(combiner).learner):
+            assert (type(copied), copied.name, copied._unit, copied.slot) == (Named, "mine", 100, [1])
+            assert state(copied) == state(learner)
+        assert duplicate(combiner)._note == {"any": object}
+
+
+def test_a_users_subclass_saves_as_its_base_with_its_attributes(tmp_path):
+    (learner := Named({"floats": 3})).update([0, 1])
     learner.save(tmp_path / "learner")
-    assert hr.load(tmp_path / "learner").weights.tolist() == learner.weights.tolist()
+    learner.model = object()
+    with pytest.raises(TypeError, match="'model'"):
+        learner.save(tmp_path / "learner")
+    loaded = hr.load(tmp_path / "learner")
+    assert (type(loaded), loaded.name, loaded._unit, loaded.slot) == (hr.Hedge, {"floats": 3}, 100, [1])
+    assert loaded.weights.tolist() == learner.weights.tolist()
+
+
+@pytest.mark.parametrize(
+    ("base", "name"),
+    [
+        (hr.Hedge, "update"),
+        (hr.FTPL, "act"),
+        (Named, "weights"),
+        (hr.FixedShare, "eta"),
+        (hr.Combiner, "predict"),
+    ],
+)
+def test_an_override_that_the_core_would_ignore_is_refused(base, name):
+    for bases, members in [((base,), {name: 1}), ((type("Mixin", (), {name: 1}), base), {})]:
+        with pytest.raises(TypeError, match=rf"Mine cannot override \w+\.{name}"):
+            type(base)("Mine", bases, {**members, "__module__": __name__})
+
+
+@pytest.mark.parametrize("name", dict(examples()))
+def test_a_pickles_arrays_may_arrive_unaligned(name):
+    model, buffers = dict(examples())[name], []
+    play(model, LOSSES)
+    data = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    moved = [memoryview(b"x" + bytes(buffer.raw()))[1:] for buffer in buffers]
+    assert play(pickle.loads(data, buffers=moved), LOSSES).tolist() == play(model, LOSSES).tolist()
 
 
 if __name__ == "__main__":

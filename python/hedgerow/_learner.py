@@ -17,7 +17,7 @@ from hedgerow._migrations import Record
 from hedgerow._progress import Progress
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
-from hedgerow._storage import Saveable
+from hedgerow._storage import Recorder, Saveable
 from hedgerow.result import Result
 
 _RECORDS = ("loss", "regret", "actions", "weights")
@@ -43,6 +43,7 @@ class Learner(Saveable):
 
     #: Whether a `Combiner` can use this rule's weights.
     _combines: ClassVar[bool] = True
+    _own = frozenset({"_recipe", "_parameters", "_seed", "_backend", "_labels", "_engine"})
     _engine: Engine
 
     def _start(
@@ -78,6 +79,8 @@ class Learner(Saveable):
         """This learner's parameters on another engine."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _engine=engine)
+        if type(self).__slots__:
+            twin._take_attributes(self._attributes())
         return twin
 
     @property
@@ -249,7 +252,7 @@ class Learner(Saveable):
         )
         return history
 
-    def _record(self) -> Record:
+    def _record(self, inner: Recorder) -> Record:
         return {
             "n_experts": self.n_experts,
             "parameters": self._parameters,

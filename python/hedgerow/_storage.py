@@ -3,112 +3,127 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from hedgerow._encoding import MAGIC, decode, encode
 from hedgerow._files import Path, write_whole
 from hedgerow._migrations import FORMAT, Record, upgraded
 
-_MAGIC = b"hedgerow"
-_DIGEST_BYTES = 32
-_LENGTH_BYTES = 8
-_FLOAT = np.dtype("<f8")
+#: Makes the record of one object inside another.
+Recorder: TypeAlias = Callable[["Saveable"], Record]
 
 
 class Saveable(ABC):
-    """Gets `save`, pickling and copying from `_record` and `_restore`."""
+    """Gets `save`, pickling and copying from `_record` and `_restore`.
+
+    A user's subclass may add to a class of ours. It may not override it, since the core plays the
+    rounds and would not notice.
+    """
 
     kinds: ClassVar[dict[str, type["Saveable"]]] = {}
     _kind: ClassVar[str]
+    #: The attributes that `_restore` sets. All others are a user's.
+    _own: ClassVar[frozenset[str]]
 
     def __init_subclass__(cls) -> None:
-        # A user's subclass is saved as the class of ours that it extends.
-        if cls.__module__.startswith("hedgerow."):
+        super().__init_subclass__()
+        if _is_ours(cls):
             cls._kind = cls.__name__
             Saveable.kinds[cls._kind] = cls
+            return
+        base = next(filter(_is_ours, cls.__mro__))
+        for name in {name for name in dir(base) if not name.startswith("_")} - {"save", "kinds"}:
+            if not _is_ours(next(owner for owner in cls.__mro__ if name in vars(owner))):
+                raise TypeError(
+                    f"{cls.__name__} cannot override {base.__name__}.{name}: the rounds are played by the "
+                    f"core, which would ignore it. Keep a {base.__name__} in an attribute, and call it"
+                )
 
     @abstractmethod
-    def _record(self) -> Record:
+    def _record(self, inner: Recorder) -> Record:
         """The whole state, as plain values and float64 vectors."""
 
     @abstractmethod
     def _restore(self, record: Record) -> None:
         """Initialises a blank object from `_record`'s result."""
 
-    def _versioned(self) -> Record:
-        return {"format": FORMAT, "kind": self._kind, **self._record()}
+    def _attributes(self) -> dict[str, Any]:
+        """What a user or their subclass has added, in slots too."""
+        state: Any = object.__getstate__(self) or {}
+        members = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
+        return {name: value for name, value in members.items() if name not in self._own}
+
+    def _versioned(self, inner: Recorder) -> Record:
+        return {"format": FORMAT, "kind": self._kind, **self._record(inner), "attributes": self._attributes()}
+
+    def _for_file(self) -> Record:
+        """A file names no class of a user's, so it is loaded as the class of ours that theirs extends."""
+        record = self._versioned(Saveable._for_file)
+        for name, value in record["attributes"].items():
+            if not _is_json(value):
+                raise TypeError(
+                    f"save cannot write the attribute {name!r}, as it is no plain number, text, list or "
+                    "dict; pickle this object instead"
+                )
+        return {**record, "attributes": json.dumps(record["attributes"])}
 
     def __getstate__(self) -> Record:
-        # Ours all start with an underscore. These were set by a user, or by their subclass.
-        theirs = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return {**self._versioned(), "attributes": theirs}
+        return self._versioned(lambda inner: {**Saveable.__getstate__(inner), "class": type(inner)})
 
     def __setstate__(self, record: Record) -> None:
-        self._restore(upgraded(record))
-        vars(self).update(record.get("attributes", {}))
+        record = upgraded(_aligned(record))
+        self._restore(record)
+        attributes = record.get("attributes", {})
+        self._take_attributes(json.loads(attributes) if isinstance(attributes, str) else attributes)
+
+    def _take_attributes(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
 
     def save(self, path: Path) -> None:
         """Writes the whole state for `hedgerow.load`. If that fails, an earlier file stays as it was."""
-        write_whole(path, _encode(self._versioned()))
+        write_whole(path, encode(self._for_file()))
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("hedgerow.")
+
+
+def _is_json(value: Any) -> bool:
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item) for key, item in value.items())
+    if type(value) is list:
+        return all(map(_is_json, value))
+    return value is None or isinstance(value, str | int | float)
+
+
+def _aligned(record: Record) -> Record:
+    """Dask unpickles arrays in place in its messages, at any address."""
+    state = record["state"]
+    return {
+        **record,
+        "state": state and {name: np.require(part, float, "CA") for name, part in state.items()},
+    }
 
 
 def revive(record: Record) -> Any:
-    record = upgraded(record)
-    kind = Saveable.kinds[record["kind"]]
-    revived = kind.__new__(kind)
-    revived._restore(record)
+    kind = record.get("class") or Saveable.kinds[upgraded(record)["kind"]]
+    revived = object.__new__(kind)
+    Saveable.__setstate__(revived, record)
     return revived
-
-
-def _encode(record: Record) -> Iterator[bytes | memoryview]:
-    import hashlib
-
-    arrays = []
-
-    def set_aside(array: Any) -> Record:
-        arrays.append(np.ascontiguousarray(array, _FLOAT))
-        return {"floats": len(array)}
-
-    header = json.dumps(record, default=set_aside).encode()
-    parts: list[bytes | memoryview] = [_MAGIC, len(header).to_bytes(_LENGTH_BYTES, "little"), header]
-    digest = hashlib.sha256()
-    for part in [*parts, *(array.data for array in arrays)]:
-        digest.update(part)
-        yield part
-    yield digest.digest()
-
-
-def _decode(content: memoryview) -> Record:
-    import hashlib
-
-    body = content[:-_DIGEST_BYTES]
-    if hashlib.sha256(body).digest() != content[-_DIGEST_BYTES:]:
-        raise ValueError("it is damaged or cut short, for its checksum is wrong")
-    start = len(_MAGIC) + _LENGTH_BYTES
-    position = start + int.from_bytes(body[len(_MAGIC) : start], "little")
-
-    def take_up(entry: Record) -> Any:
-        nonlocal position
-        if entry.keys() != {"floats"}:
-            return entry
-        array = np.frombuffer(body, _FLOAT, entry["floats"], position)
-        position += array.nbytes
-        return array.astype(np.float64)
-
-    record: Record = json.loads(bytes(body[start:position]), object_hook=take_up)
-    return record
 
 
 def load(path: Path) -> Any:
     """Reads a learner or a combiner that `save` wrote. It runs no code from the file."""
     with open(os.fspath(path), "rb") as file:
-        if file.peek(len(_MAGIC))[: len(_MAGIC)] != _MAGIC:
+        if file.peek(len(MAGIC))[: len(MAGIC)] != MAGIC:
             raise ValueError(f"cannot load {os.fspath(path)!r}: it is damaged, or was not saved by hedgerow")
         content = memoryview(file.read())
     try:
-        return revive(_decode(content))
+        return revive(decode(content))
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
     except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -14,7 +14,7 @@ from hedgerow._learner import Learner
 from hedgerow._migrations import Record
 from hedgerow._progress import Progress
 from hedgerow._reference.combiner import ReferenceCombiner
-from hedgerow._storage import Saveable
+from hedgerow._storage import Recorder, Saveable
 from hedgerow.combination import Combination
 from hedgerow.rules.mlpol import MLpol
 
@@ -47,6 +47,8 @@ class Combiner(Saveable):
     >>> combiner.predict([10.0, 14.0])
     10.0
     """
+
+    _own = frozenset({"_loss", "_gradient", "_robust", "_labels", "_parts"})
 
     def __init__(
         self,
@@ -192,7 +194,7 @@ class Combiner(Saveable):
                 self._parts, self._labels = before
                 raise
 
-    def _record(self) -> Record:
+    def _record(self, inner: Recorder) -> Record:
         record = {
             "loss": self._loss.name,
             "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
@@ -205,7 +207,7 @@ class Combiner(Saveable):
         template, engine = self._parts[0], self._parts[1].copy()
         return {
             **record,
-            "learner": self._learner_in(template, engine)._versioned(),
+            "learner": inner(self._learner_in(template, engine)),
             "state": engine.export(),
         }
 

@@ -18,6 +18,7 @@ from hedgerow.rules._prior import Prior
 class ExponentialWeights(Learner):
     """What Hedge and Fixed Share have in common: how they choose eta, and the form of their bounds."""
 
+    _own = Learner._own | {"_prior"}
     _prior: Prior
 
     def _rate(self, parameters: dict[str, Any], switches: int) -> dict[str, float]:
