@@ -80,9 +80,10 @@ def step(make, learner, row):
     return learner.update(row[learner.act()] if make.is_bandit else row)
 
 
-def state(learner):
+def state(learner, *ignored):
     """Equal exactly when two learners or combiners are the same to the bit."""
-    return hashlib.sha256(repr(_plain(learner.__getstate__())).encode()).hexdigest()
+    record = {key: value for key, value in learner.__getstate__().items() if key not in ignored}
+    return hashlib.sha256(repr(_plain(record)).encode()).hexdigest()
 
 
 def _plain(value):

@@ -296,3 +296,39 @@ def test_no_best_expert_is_invented(backend, later):
     assert [learner.regret, result.regret, result.best_expert, result.best_label] == [None] * 4
     assert result.expert_losses.tolist() == [np.inf, np.inf]
     assert "nan" not in repr(result)
+
+
+READINGS = {
+    "act": lambda learner: learner.act(),
+    "weights": lambda learner: learner.weights,
+    "perturbation": lambda learner: learner.perturbation,
+    "recorded actions": lambda learner: learner.run(ROWS, record="actions"),
+    "recorded weights": lambda learner: learner.run(ROWS, record="weights"),
+    "final weights": lambda learner: learner.run(ROWS).final_weights,
+}
+
+
+@both_backends
+@pytest.mark.parametrize("read", READINGS.values(), ids=READINGS)
+def test_one_draw_has_no_bound_once_losses_could_have_seen_it(backend, read, tmp_path):
+    once, fresh = (hr.FTPL(2, horizon=100, redraw=redraw, backend=backend) for redraw in (False, True))
+    earlier = once.run(ROWS)
+    for learner in (once, fresh):
+        read(learner)
+    once.save(tmp_path / "once")
+    for learner in (hr.load(tmp_path / "once"), once):
+        result = learner.run(ROWS)
+        assert result.regret_bound is None
+        assert "redraw=True" in result.why_no_bound
+        assert result.why_no_bound in repr(result)
+    assert earlier.why_no_bound is fresh.run(ROWS).why_no_bound is None
+
+
+def test_one_draw_keeps_its_bound_if_it_is_read_only_afterwards():
+    learner = hr.FTPL(2, horizon=100)
+    learner.update([0, 1])
+    result = learner.run(ROWS, record="actions")
+    assert result.final_weights[learner.act()] == 1
+    assert result.regret_bound > 0
+    opposed = hr.FTPL(2, horizon=100)
+    assert opposed.run(np.eye(2)[opposed.act()] for _ in range(100)).regret_bound is None

@@ -75,6 +75,17 @@ class Learner(Saveable):
         """The regret that a theorem allows, or None if none applies."""
         return None
 
+    def _caveat(self, evidence: Evidence) -> str | None:
+        """Why the rule's theorem does not apply, where a user might think that it does."""
+        return None
+
+    def _note_reading(self) -> None:
+        """Hears that the caller has seen the weights or an action."""
+
+    def _could_be_watched(self) -> bool:
+        """Whether losses may have reacted to randomness that the rule's theorem needs to be secret."""
+        return False
+
     def _with(self, engine: Engine | None) -> Self:
         """This learner's parameters on another engine."""
         twin = object.__new__(type(self))
@@ -141,6 +152,7 @@ class Learner(Saveable):
     @property
     def weights(self) -> Floats:
         """The distribution over the experts for the coming round, as a new array."""
+        self._note_reading()
         weights = np.empty(self.n_experts)
         self._engine.weights(weights)
         return weights
@@ -200,7 +212,9 @@ class Learner(Saveable):
                 raise
 
     def _result(self, history: dict[str, Any]) -> Result:
-        return Result(self._with(self._engine.copy()), history)
+        if "actions" in history or "weights" in history:
+            self._note_reading()
+        return Result(self._with(self._engine.copy()), history, source=self)
 
     def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> Result:
         matrix = _data.as_matrix(data, plan.name, self._labels)
@@ -303,4 +317,5 @@ class Template:
         """A learner at its first round."""
         learner = self.learner._with(self.learner._new_engine(seed))
         learner._seed = seed
+        vars(learner).pop("_first_read", None)
         return learner

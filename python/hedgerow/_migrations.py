@@ -27,7 +27,11 @@ def _learner_from_1(record: Record) -> Record:
     with np.errstate(invalid="ignore"):
         points = np.column_stack([paid, paid - best]).ravel()
     offset = {"offset": np.zeros(2)} if is_rust else {"common": np.zeros(1)}
-    return {**record, "state": {**state, **offset, "usual_spread": np.zeros(1), curve: points}}
+    state = {**state, **offset, "usual_spread": np.zeros(1), curve: points}
+    # Of FTPL's choices, it knew only whether the latest had been read.
+    acted = state["acted"][0] if is_rust else state["action"][0] >= 0
+    first_read = int(state["rounds" if is_rust else "t"][0]) if acted else None
+    return {**record, "state": state, "first_read": first_read}
 
 
 def _combiner_from_1(record: Record) -> Record:

@@ -1,6 +1,7 @@
 """What `run` returns."""
 
 import math
+import weakref
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,9 +33,16 @@ class Result:
     `history` holds that call's per-round arrays, under the names that were given to `record`.
     """
 
-    def __init__(self, learner: "Learner", history: dict[str, Any]) -> None:
+    #: The learner that plays on, and whose choice `final_weights` gives away.
+    _source: "weakref.ref[Learner] | None" = None
+
+    def __init__(self, learner: "Learner", history: dict[str, Any], source: "Learner | None" = None) -> None:
         self._learner = learner
         self.history = history
+        self._source = None if source is None else weakref.ref(source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_source": None}
 
     @property
     def rounds(self) -> int:
@@ -61,6 +69,8 @@ class Result:
 
     @cached_property
     def final_weights(self) -> Floats:
+        if self._source is not None and (source := self._source()) is not None:
+            source._note_reading()
         return self._learner.weights
 
     @cached_property
@@ -97,14 +107,23 @@ class Result:
 
     def tracking_bound(self, switches: int) -> float | None:
         """As `regret_bound`, against the best sequence of experts with at most `switches` switches."""
-        switches, engine = min(_checks.integer("switches", switches), self.rounds - 1), self._learner._engine
-        if self._learner.n_experts == 1:
-            return 0.0
-        expert = None if switches else self.best_expert
-        bound = self._learner._bound(
-            Evidence(self.rounds, switches, engine.spread(), engine.gap_sum(), expert)
-        )
+        evidence = self._evidence(min(_checks.integer("switches", switches), self.rounds - 1))
+        bound = 0.0 if self._learner.n_experts == 1 else self._learner._bound(evidence)
         return bound if bound is not None and math.isfinite(bound) else None
+
+    @property
+    def why_no_bound(self) -> str | None:
+        """Why `regret_bound` is None; None if it is not."""
+        if self.regret_bound is not None:
+            return None
+        return self._learner._caveat(self._evidence(0)) or "no theorem covers this rule on these losses"
+
+    def _evidence(self, switches: int) -> Evidence:
+        learner, engine = self._learner, self._learner._engine
+        expert = None if switches else self.best_expert
+        return Evidence(
+            self.rounds, switches, engine.spread(), engine.gap_sum(), expert, learner._could_be_watched()
+        )
 
     @cached_property
     def curve(self) -> Curve:
@@ -128,7 +147,8 @@ class Result:
             "regret": self.regret,
             "regret bound": self.regret_bound,
         }
-        return Summary({name: {"": value} for name, value in figures.items()}, title=repr(self._learner))
+        note = "" if self.why_no_bound is None else f"No bound: {self.why_no_bound}."
+        return Summary({name: {"": value} for name, value in figures.items()}, repr(self._learner), note)
 
     def __repr__(self) -> str:
         return repr(self._summary())

@@ -15,9 +15,9 @@ def _text(value: Any) -> str:
 class Summary(dict[Hashable, dict[str, Any]]):
     """A dict of rows, each a dict of figures. `pandas.DataFrame(summary).T` makes a frame of it."""
 
-    def __init__(self, rows: Mapping[Any, dict[str, Any]], title: str = "") -> None:
+    def __init__(self, rows: Mapping[Any, dict[str, Any]], title: str = "", note: str = "") -> None:
         super().__init__(rows)
-        self.title = title
+        self.title, self.note = title, note
 
     def _cells(self) -> list[list[str]]:
         columns = list(next(iter(self.values()), ()))
@@ -30,7 +30,7 @@ class Summary(dict[Hashable, dict[str, Any]]):
         cells = self._cells()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, row, widths[1:])]) for name, *row in cells]
-        return "\n".join(line.rstrip() for line in [self.title, *lines] if line)
+        return "\n".join(line.rstrip() for line in [self.title, *lines, self.note] if line)
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -41,4 +41,5 @@ class Summary(dict[Hashable, dict[str, Any]]):
         )
         # The classes keep Jupyter from reading dollar signs in labels as mathematics.
         table = '<table class="tex2jax_ignore mathjax_ignore">'
-        return f"{table}<caption>{escape(self.title)}</caption>{''.join(rows)}</table>"
+        note = self.note and f'<tr><td colspan="{len(self._cells()[0])}">{escape(self.note)}</td></tr>'
+        return f"{table}<caption>{escape(self.title)}</caption>{''.join(rows)}{note}</table>"

@@ -9,8 +9,10 @@ from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
 from hedgerow._guarantees import Evidence
 from hedgerow._learner import Learner
+from hedgerow._migrations import Record
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence, log
+from hedgerow._storage import Recorder
 
 NOISES = ("geometric", "exponential", "gumbel")
 # A head start is at most 37 times scale / epsilon, and differences of them must stay finite.
@@ -47,6 +49,10 @@ class FTPL(LeaderRule):
     Hannan (1957); Kalai and Vempala (2005).
     """
 
+    _own = Learner._own | {"_first_read"}
+    #: The round whose choice was the first to be read. Later losses may have reacted to the noise.
+    _first_read: int | None = None
+
     def __init__(
         self,
         n_experts: int,
@@ -81,9 +87,23 @@ class FTPL(LeaderRule):
         numbers = present(epsilon=epsilon, scale=scale, widest_spread=tuned and scale, **{noise: True})
         self._start(Recipe("fresh_ftpl" if redraw else "ftpl", n_experts, numbers), parameters, seed, backend)
 
+    def _note_reading(self) -> None:
+        if self._first_read is None and not self._parameters["redraw"]:
+            self._first_read = self.rounds
+
+    def _could_be_watched(self) -> bool:
+        return self._first_read is not None and self._first_read < self.rounds
+
+    def act(self) -> int:
+        """The expert to follow in the coming round. It stays the same until `update`."""
+        if self._first_read is None:
+            self._note_reading()
+        return self._engine.act()
+
     @property
     def perturbation(self) -> Floats:
         """Each expert's head start for the coming round, in payoff units."""
+        self._note_reading()
         draw = self.rounds if self._parameters["redraw"] else 0
         if self.backend == "numpy":
             return LeaderRecurrence(self._recipe, self.seed).noise(draw)[0]
@@ -91,10 +111,25 @@ class FTPL(LeaderRule):
         _core.perturbation(self._recipe, self.seed, draw, head_starts)
         return head_starts
 
+    def _record(self, inner: Recorder) -> Record:
+        return {**super()._record(inner), "first_read": self._first_read}
+
+    def _restore(self, record: Record) -> None:
+        super()._restore(record)
+        self._first_read = record["first_read"]
+
+    def _caveat(self, evidence: Evidence) -> str | None:
+        if evidence.reactive and not self._parameters["redraw"]:
+            return (
+                "the choice was read before later losses came, and noise that is drawn once has no "
+                "guarantee if they can react to it; pass redraw=True"
+            )
+        return None
+
     def _bound(self, evidence: Evidence) -> float | None:
         numbers, rounds = self._recipe.numbers, evidence.rounds
         epsilon, scale = numbers["epsilon"], numbers["scale"]
-        if evidence.switches or (evidence.reactive and not self._parameters["redraw"]):
+        if evidence.switches or self._caveat(evidence):
             return None
         spread = numbers.get("widest_spread", max(scale, evidence.spread))
         if "gumbel" in numbers:
