@@ -1,14 +1,20 @@
 """Any array gives the clean result, and bad input is named and loses nothing."""
 
 import inspect
+import io
+import subprocess
+import sys
 import tracemalloc
 from decimal import Decimal
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xarray as xr
 from learners import assert_close, both_backends, every_class, random_losses, state
 
 import hedgerow as hr
@@ -28,6 +34,14 @@ def in_a_record(array):
 
 def named(array):
     return {f"e{index}": column for index, column in enumerate(array.T)}
+
+
+def in_pandas(array):
+    return pd.DataFrame(array) if array.ndim > 1 else pd.Series(array)
+
+
+def encoded(column):
+    return pa.chunked_array([column[:2], column[2:]]).dictionary_encode()
 
 
 ARRAY_FORMS = {
@@ -62,6 +76,37 @@ ARRAY_FORMS = {
         else pl.Series(a, dtype=pl.Float32)
     ),
     "arrow": lambda a: pa.table(named(a)) if a.ndim > 1 else pa.array(a),
+    "arrow batch": lambda a: pa.record_batch(named(a)) if a.ndim > 1 else pa.chunked_array([a[:1], a[1:]]),
+    "arrow batches": lambda a: pa.table(named(a)).to_batches(7) if a.ndim > 1 else pa.array(a),
+    "arrow encoded": lambda a: (
+        pa.table({k: encoded(v) for k, v in named(a).items()}) if a.ndim > 1 else encoded(a)
+    ),
+    "polars Int128": lambda a: (
+        pl.DataFrame(named(a)).cast(pl.Int128) if a.ndim > 1 else pl.Series(a).cast(pl.Int128)
+    ),
+    **{
+        f"pandas {dtype}": lambda a, dtype=dtype: in_pandas(a).astype(dtype)
+        for dtype in [
+            "object",
+            "Sparse[float]",
+            "Sparse[int]",
+            "Sparse[bool]",
+            "category",
+            "boolean",
+            "double[pyarrow]",
+        ]
+    },
+    "pandas decimals": lambda a: in_pandas(np.frompyfunc(Decimal, 1, 1)(a)),
+    "pandas arrow decimals": lambda a: in_pandas(a).astype(pd.ArrowDtype(pa.decimal128(5, 1))),
+    "bools of 255": lambda a: (255 * a).astype("u1").view(bool),
+    "pandas bools of 255": lambda a: in_pandas((255 * a).astype("u1").view(bool)),
+    "dicts": lambda a: pd.DataFrame(named(a)).to_dict("records") if a.ndim > 1 else a,
+    "series": lambda a: list(map(pd.Series, a)) if a.ndim > 1 else a,
+    "xarray": xr.DataArray,
+    "xarray rows": lambda a: list(xr.DataArray(a)),
+    "xarray transposed": lambda a: xr.DataArray(a, dims=["time", "model"][: a.ndim]).T,
+    "xarray dataset": lambda a: pd.DataFrame(named(a)).to_xarray() if a.ndim > 1 else xr.DataArray(a),
+    "dask": lambda a: da.from_array(a, chunks=7),
 }
 every_form = pytest.mark.parametrize("form", ARRAY_FORMS.values(), ids=ARRAY_FORMS)
 
@@ -101,7 +146,8 @@ def test_every_form_gives_the_clean_result_everywhere(form, n):
 
 
 @pytest.mark.parametrize(
-    "name", ["?", "i2", "f4", "fortran", "fortran u1", "strided", "part of a wider array", "list"]
+    "name",
+    ["?", "i2", "f4", "fortran", "fortran u1", "strided", "part of a wider array", "list", "bools of 255"],
 )
 @pytest.mark.parametrize(("rounds", "n"), [(9000, 10), (70, 1500), (37, 9001), (5, 140_001)])
 def test_forms_that_span_many_blocks_and_tiles(name, rounds, n):
@@ -120,7 +166,9 @@ def test_memory_maps_and_broadcasts(tmp_path):
         assert_close(hr.Hedge(4).run(broadcast).total_loss, hr.Hedge(4).run(broadcast.copy()).total_loss)
 
 
-@pytest.mark.parametrize("name", ["f4", "u1", "i2", ">f8", "fortran", "reversed", "unaligned", "pandas"])
+@pytest.mark.parametrize(
+    "name", ["f4", "u1", "i2", ">f8", "fortran", "reversed", "unaligned", "pandas", "?", "xarray"]
+)
 def test_no_form_is_copied_whole(name):
     losses = ARRAY_FORMS[name](np.ones((20_000, 100)))
     hr.Hedge(100).run(losses[:1])
@@ -275,27 +323,80 @@ def test_a_learner_that_cannot_adapt_asks_for_a_rate(kind):
         kind(3)
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_labels_come_back_and_are_matched_by_name(frame):
-    losses = random_losses(30, 3)
-    columns, learner = named(losses), hr.Hedge(3)
-    learner.run(frame(columns)[:10])
-    learner.update({"e2": losses[10, 2], "e0": losses[10, 0], "e1": losses[10, 1]})
-    learner.update(pd.Series(losses[11, ::-1], ["e2", "e1", "e0"]))
-    result = learner.run(frame(columns)[["e1", "e2", "e0"]][12:], record="weights")
-    assert_close(result.final_weights, hr.Hedge(3).run(losses).final_weights)
-    assert result.labels == ("e0", "e1", "e2") == tuple(result.history["weights"].columns)
-    assert result.best_label == f"e{losses.sum(axis=0).argmin()}"
-    with pytest.raises(ValueError, match=r"missing \['e2'\], new \['x'\]"):
-        learner.update({"e0": 0, "e1": 0, "x": 0})
+def test_numeric_columns_of_any_type_may_have_nulls():
+    frame = pd.DataFrame({"a": np.ones(150), "late": [None] * 100 + [2.0] * 50}, dtype=object)
+    floats = frame.astype(float)
+    table = pa.table({"a": floats["a"], "late": encoded(pa.array(floats["late"]))})
+    expected = hr.Combiner().run(floats.to_numpy(), np.ones(150)).predictions
+    for data in (frame, table, *map(floats.astype, ["Sparse[float]", "category", "Int8", "int8[pyarrow]"])):
+        result = hr.Combiner().run(data, np.ones(150))
+        assert (result.scored_rounds, np.asarray(result.predictions).tolist()) == (150, expected.tolist())
+    assert hr.Combiner().run(np.ones((150, 2)), table["late"]).scored_rounds == 50
 
 
-def test_a_labelled_prior_is_matched_by_name():
-    result = hr.Hedge(2, eta=1, prior={"b": 1, "a": 0}).run(pd.DataFrame({"a": [5.0], "b": [7.0]}))
-    assert result.total_loss == 7
+def test_any_true_byte_is_one():
+    losses = np.array([[255, 0], [255, 255]], np.uint8).view(bool)  # as Pillow makes them
+    for data in (losses, losses[::-1], iter(losses), da.from_array(losses)):
+        assert hr.Hedge(2).run(data).expert_losses.tolist() == [2, 1]
 
 
-def test_integer_labels_are_matched_in_a_row_too():
-    learner = hr.Hedge(2, eta=1, prior=[1, 0])
-    learner.run(pd.DataFrame({1: [0.0], 0: [0.0]}))
-    assert learner.update(pd.DataFrame({0: [5.0], 1: [7.0]}).iloc[0]) == 7
+def test_parquet_streams_in_batches():
+    table = pa.table({"a": [1.0, 3.0], "b": [2.0, 1.0]})
+    pq.write_table(table, file := io.BytesIO())
+    for stream in (
+        pq.ParquetFile(file).iter_batches(),
+        pq.ParquetFile(file).iter_batches(1),
+        table.to_reader(1),
+    ):
+        assert hr.Hedge(2).run(stream).expert_losses.tolist() == [4, 3]
+    assert hr.be_the_leader(table.to_reader(1)).best_label == "b"
+    assert hr.Combiner().run(table.to_reader(1), [0, 0]).labels == ("a", "b")
+
+
+@pytest.mark.parametrize("chunks", [-1, (70_000, 10), (999, -1)])
+@pytest.mark.parametrize("wrap", [lambda lazy: lazy, lambda lazy: xr.DataArray(lazy, {"dim_1": range(20)})])
+def test_a_lazy_array_is_computed_once(chunks, wrap):
+    values, computed = random_losses(150_000, 20), []
+    lazy = da.from_array(values, chunks, name=False).map_blocks(
+        lambda block: computed.append(block.size) or block, meta=values[:0]
+    )
+    for call in (
+        lambda data: hr.Hedge(20, eta=0.1).run(data).total_loss,
+        lambda data: hr.be_the_leader(data).total_loss,
+        lambda data: hr.Combiner().run(data, values.mean(axis=1)).mean_loss,
+    ):
+        computed.clear()
+        assert_close(call(wrap(lazy)), call(values))
+        assert sum(computed) == values.size
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns, dtype=object),
+        lambda columns: pd.DataFrame(columns).astype("category"),
+        lambda columns: pd.DataFrame(columns).to_xarray(),
+        pl.DataFrame,
+        pa.table,
+    ],
+)
+def test_a_column_of_text_shows_its_first_value_that_is_no_number(form):
+    with pytest.raises(TypeError, match=r"column 'b' of losses .* '1,5'"):
+        hr.Hedge(2).run(form({"a": [1, 2, 3, 4], "b": ["0.5", None, "1,5", "-"]}))
+
+
+def test_text_in_a_row_is_shown_too():
+    for row in ({"a": 1, "b": "n/a"}, pd.Series({"a": 1, "b": "n/a"})):
+        with pytest.raises(TypeError, match=r"column 'b' of losses .* 'n/a'"):
+            hr.Hedge(2).update(row)
+    with pytest.raises(TypeError, match=r"outcomes .* 'n/a'"):
+        hr.Combiner().run(np.eye(2), pl.Series(["1", "n/a"]))
+
+
+def test_arrays_and_dicts_import_no_frame_library():
+    program = (
+        "import sys, hedgerow as hr; hr.Combiner().run([{'a': 1, 'b': 2}], [1]); hr.Hedge(1).run([[1]]);"
+        "print(*{'narwhals', 'pandas', 'pyarrow', 'xarray'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""

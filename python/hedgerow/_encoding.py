@@ -20,6 +20,10 @@ def encode(record: Record) -> Iterator[bytes | memoryview]:
     arrays = []
 
     def set_aside(array: Any) -> Record:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(
+                f"cannot save a label that holds {array!r}; name the experts by text, or use pickle"
+            )
         arrays.append(np.ascontiguousarray(array, _FLOAT))
         return {"floats": len(array)}
 

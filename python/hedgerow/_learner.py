@@ -229,16 +229,13 @@ class Learner(Saveable):
     ) -> Result:
         """Learns each item before asking for the next, so a generator may react to the learner."""
         parts, plain_rows = [], one_by_one and not plan.records and plan.threads is None
+        reader = _data.StreamReader(plan.name)
         with Progress(progress, None) as bar:
             for item in items:
                 if plain_rows and self._engine.update(item, plan.name == "payoffs") is not None:
                     bar(1)
                     continue
-                if not _data.is_block(item):
-                    matrix = _data.row_matrix(item, plan.name, self._labels)
-                elif len(item):
-                    matrix = _data.as_matrix(item, plan.name, self._labels)
-                else:
+                if (matrix := reader.read(item, self._labels)) is None:
                     continue
                 play = partial(self._play, matrix, plan, bar)
                 history = self._atomically(play) if one_by_one else play()
@@ -272,7 +269,7 @@ class Learner(Saveable):
             "parameters": self._parameters,
             "seed": self._seed,
             "backend": self._backend,
-            "labels": self._labels,
+            "labels": _data.encode_labels(self._labels),
             "state": self._engine.export(),
         }
 
@@ -282,7 +279,7 @@ class Learner(Saveable):
             raise ValueError(f"the saved state is damaged: it does not hold {record['n_experts']} experts")
         keywords = {**record["parameters"], "seed": record["seed"], "backend": record["backend"]}
         Saveable.kinds[self._kind].__init__(self, record["n_experts"], **keywords)  # type: ignore[call-arg]
-        self._labels = None if record["labels"] is None else tuple(record["labels"])
+        self._labels = _data.decode_labels(record["labels"])
         self._engine.restore(record["state"])
 
     def __repr__(self) -> str:

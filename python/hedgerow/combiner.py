@@ -128,14 +128,13 @@ class Combiner(Saveable):
 
     def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
         """Learns one round, and returns the prediction that was made for it."""
-        known = outcome if isinstance(outcome, float) else _data.as_number(outcome, "outcome")
+        known = outcome if isinstance(outcome, float) else _data.as_outcome(outcome, forecasts, self._labels)
         return self._step(forecasts, known, awake)
 
     def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> float:
         if self._parts and (prediction := self._parts[1].step(forecasts, outcome, awake)) is not None:
             return prediction
-        row, labels = _data.as_row(forecasts, "forecasts", self._labels)
-        confidences = None if awake is None else _data.as_row(awake, "awake", labels)[0]
+        row, confidences, labels = _data.as_rows(forecasts, "forecasts", awake, "awake", self._labels)
         parts = self._parts_for(len(row))
         prediction = parts[1].step(row, outcome, confidences)
         assert prediction is not None
@@ -168,6 +167,7 @@ class Combiner(Saveable):
         delay, threads = _checks.count("delay", delay), _checks.threads(threads)
         recording = bool(_checks.choices("record", record, ["weights"]))
         data = Forecasts(forecasts, outcomes, awake, self._labels)
+        data.check_time_order()
         rounds, width = data.matrix.shape
         template, engine = parts = self._parts_for(width)
         data.matrix.check_width(template.n_experts)

@@ -19,7 +19,7 @@ class BestSequence(NamedTuple):
     path: NDArray[np.int64] | None
     #: The least loss with at most 0, 1, ... switches.
     loss_by_switches: Floats
-    #: A frame's column names, which `path` indexes.
+    #: The experts' names, which `path` indexes.
     labels: Labels | None = None
 
 
@@ -70,11 +70,14 @@ def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any 
     data, name = _data.losses_or_payoffs(losses, payoffs)
     matrix = _data.as_matrix(data, name)
     if perturbation is not None:
-        perturbation = _data.as_row(perturbation, "perturbation", matrix.labels)[0].copy()
+        perturbation = _data.as_row_beside(matrix.match(0), perturbation, "perturbation")[0].copy()
         if len(perturbation) != matrix.width:
             raise ValueError(
                 f"perturbation has {len(perturbation)} values, but there are {matrix.width} experts"
             )
         for expert in np.flatnonzero(~(np.abs(perturbation) <= 1e304)):
             raise ValueError(f"expert {expert}: perturbation holds {perturbation[expert]}")
-    return BeTheLeader(matrix.width, perturbation=perturbation).run(losses, payoffs=payoffs, record="loss")
+    learner = BeTheLeader(matrix.width, perturbation=perturbation)
+    return (
+        learner.run(matrix, record="loss") if name == "losses" else learner.run(payoffs=matrix, record="loss")
+    )

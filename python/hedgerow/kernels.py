@@ -75,5 +75,5 @@ def perturbed_argmax(cumulative_payoffs: Any, perturbation: Any) -> int:
     """
     if (index := _core.perturbed_argmax(cumulative_payoffs, perturbation)) is not None:
         return index
-    payoffs = _data.as_vector(cumulative_payoffs, "cumulative_payoffs")
-    return perturbed_argmax(payoffs, _data.as_vector(perturbation, "perturbation"))
+    payoffs, matched = _data.read_row(cumulative_payoffs, "cumulative_payoffs", None)
+    return perturbed_argmax(payoffs, _data.as_row_beside(matched, perturbation, "perturbation")[0])

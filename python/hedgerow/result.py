@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -92,7 +93,7 @@ class Result:
         return None if self.regret is None or self._own_losses is None else int(self._own_losses.argmin())
 
     @property
-    def best_label(self) -> str | int | None:
+    def best_label(self) -> Hashable:
         """The best expert's name, or their number if the experts have no names."""
         best = self.best_expert
         return best if best is None or self.labels is None else self.labels[best]

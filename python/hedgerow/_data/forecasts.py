@@ -1,38 +1,57 @@
 """Forecasts and outcomes that belong together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hedgerow import _data
-from hedgerow._data import Block, Floats
+from hedgerow._data import time_index
+from hedgerow._data.arrays import Block, Floats, small_block_rows
+from hedgerow._data.labels import Labels
+from hedgerow._data.matrix import as_matrix
+from hedgerow._data.outcome_column import refuse_outcome_column
+from hedgerow._data.series import as_floats, series_index
+from hedgerow._data.streams import is_block
 from hedgerow._forecast_loss import ForecastLoss, check_forecasts
+
+
+def _read_outcomes(outcomes: Any) -> tuple[Floats, Any]:
+    """The values and the index of a vector, or of a matrix with one column."""
+    if is_block(outcomes) and (column := as_matrix(outcomes, "outcomes", any_order=True)).width == 1:
+        return np.vstack(list(column.blocks()), dtype=np.float64).ravel(), column.index
+    return as_floats(outcomes, "outcomes"), series_index(outcomes)
 
 
 class Forecasts:
     """A forecast matrix with its outcomes and confidences, checked to cover the same rounds and experts."""
 
-    def __init__(
-        self, forecasts: Any, outcomes: Any, awake: Any = None, known: _data.Labels | None = None
-    ) -> None:
-        matrix = self.matrix = _data.as_matrix(forecasts, "forecasts", known)
-        self.awake = None if awake is None else _data.as_matrix(awake, "awake", matrix.labels or known)
-        if _data.is_block(outcomes) and (column := _data.as_matrix(outcomes, "outcomes")).width == 1:
-            self.outcomes = np.vstack(list(column.blocks()), dtype=np.float64).ravel()
-        else:
-            self.outcomes = _data.as_vector(outcomes, "outcomes")
-
+    def __init__(self, forecasts: Any, outcomes: Any, awake: Any = None, known: Labels | None = None) -> None:
+        matrix = as_matrix(forecasts, "forecasts", known, any_order=True)
+        if awake is not None and matrix.frame is not None:
+            awake = matrix.frame.orient(awake)
+        mask = None if awake is None else as_matrix(awake, "awake", matrix.labels or known, any_order=True)
+        self.outcomes, outcomes_index = _read_outcomes(outcomes)
         if len(self.outcomes) != matrix.rounds:
             hint = "; forecasts looks transposed" if len(self.outcomes) == matrix.width else ""
             raise ValueError(
                 f"forecasts has {matrix.rounds} rounds, but outcomes has {len(self.outcomes)}{hint}"
             )
-        if self.awake is not None and self.awake.shape != matrix.shape:
-            raise ValueError(f"awake has shape {self.awake.shape}, but forecasts has shape {matrix.shape}")
-        if matrix.frame is not None:
-            matrix.frame.check_index(outcomes, "outcomes")
-            matrix.frame.check_index(awake, "awake")
+        if mask is not None and mask.shape != matrix.shape:
+            raise ValueError(f"awake has shape {mask.shape}, but forecasts has shape {matrix.shape}")
+
+        indexes = {"forecasts": matrix.index, "outcomes": outcomes_index, "awake": mask and mask.index}
+        self._indexes = [(index, name) for name, index in indexes.items() if index is not None]
+        for other in self._indexes[1:] if matrix.index is not None else ():
+            time_index.check_aligned(*self._indexes[0], *other)
+        refuse_outcome_column(matrix, self.outcomes, outcomes)
+        self.matrix = replace(matrix, labels=mask.labels) if mask and not matrix.labels else matrix
+        self.awake = None if mask is None else mask.beside(matrix)
+
+    def check_time_order(self) -> None:
+        """For those who learn from the rounds in turn."""
+        for index, name in self._indexes:
+            time_index.check_order(index, name)
 
     def blocks(self, most_rows: int | None = None) -> Iterator[tuple[Block, Floats, Block | None]]:
         most_rows = min(most_rows or self.matrix.rounds, (self.awake or self.matrix).block_rows)
@@ -43,7 +62,7 @@ class Forecasts:
     def scored(self, loss: ForecastLoss) -> Iterator[tuple[int, Floats, Floats]]:
         """Small float64 blocks, each with its first round and its outcomes. Sleepers' forecasts are NaN."""
         start = 0
-        for block, outcomes, awake in self.blocks(_data.small_block_rows(self.matrix.width)):
+        for block, outcomes, awake in self.blocks(small_block_rows(self.matrix.width)):
             forecasts = np.asarray(block if awake is None else np.where(awake > 0, block, np.nan), np.float64)
             check_forecasts(forecasts, outcomes, loss, start)
             yield start, forecasts, outcomes

@@ -1,122 +1,144 @@
-"""Data frames and labels, through narwhals, which is imported only when a frame turns up."""
+"""Data frames: pandas directly, and Polars, Arrow and others through narwhals."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Labels: TypeAlias = tuple[str | int, ...]
+from hedgerow._data.arrays import check_real
+from hedgerow._data.labels import Labels, Match, match
+from hedgerow._data.libraries import is_a, one_of_each_type
+from hedgerow._data.row_numbers import refuse_row_numbers
+from hedgerow._data.series import as_floats, is_beyond_numpy, series_values
 
 
-def is_frame(data: Any) -> bool:
-    return not isinstance(data, np.ndarray) and hasattr(type(data), "columns")
+class Frame(ABC):
+    """A table with a row for each round and a column for each expert."""
 
+    shape: tuple[int, int]
+    #: The pandas index down the rounds, if there is one.
+    index: Any = None
+    #: For a lazy table, the lengths of the stretches of rounds that are computed together.
+    chunks: Sequence[int] = ()
 
-def is_series(data: Any) -> bool:
-    return not isinstance(data, np.ndarray) and hasattr(data, "to_list") and hasattr(data, "name")
+    def _admit(
+        self, names: list[Any] | None, doubtful: Iterable[int], name: str, known: Labels | None
+    ) -> None:
+        """Ends a constructor. The columns at the `doubtful` positions have no numeric type."""
+        self._names, self._name, self.match = names or [], name, Match(known)
+        if names is not None:
+            refuse_row_numbers(names, self._column, known, name)
+            for position in doubtful:
+                check_real(self._column(position), self._describe(position))
+            self.match = match(names, known, name)
 
+    def _describe(self, position: int) -> str:
+        return f"column {self._names[position]!r} of {self._name}"
 
-def _index(data: Any) -> Any:
-    import narwhals as nw
+    def _stack(self, columns: Iterable[Any]) -> NDArray[Any]:
+        """Reads column by column, which any mix of types allows."""
+        return np.array([as_floats(column, self._describe(at)) for at, column in enumerate(columns)]).T
 
-    wrapped = nw.from_native(data, allow_series=True, pass_through=True)
-    return nw.maybe_get_index(wrapped) if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+    def _names_in_order(self) -> list[Any]:
+        return self._names if self.match.order is None else [self._names[at] for at in self.match.order]
 
+    @abstractmethod
+    def _column(self, position: int) -> NDArray[Any]: ...
 
-def _check_type(series: Any, what: str) -> None:
-    import narwhals as nw
+    @abstractmethod
+    def _values(self, span: slice) -> Any:
+        """These rounds, with the columns in the table's own order."""
 
-    # The values in Object columns are checked as they are read. A column of nulls may pass for text.
-    dtype = series.dtype
-    if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object) or series.is_null().all()):
-        raise TypeError(f"{what} has type {dtype}, not numbers; drop it, or make it the index")
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        return self.match.arrange(np.asanyarray(self._values(span)))
 
+    def orient(self, mask: Any) -> Any:
+        """A mask that is laid out as this table was given, with its rounds down its rows."""
+        return mask
 
-def series_values(series: Any, name: str) -> NDArray[Any]:
-    import narwhals as nw
-
-    wrapped = nw.from_native(series, series_only=True)
-    _check_type(wrapped, name)
-    return np.asarray((wrapped if wrapped.dtype == nw.Object else wrapped.cast(nw.Float64)).to_numpy())
-
-
-def series_labels(data: Any, known: Labels | None) -> list[Any] | None:
-    """A series' index. One that only counts from 0 gives positions, unless those are the `known` labels."""
-    index = _index(data) if is_series(data) else None
-    if index is None or (list(index) == list(range(len(index))) and set(index) != set(known or ())):
-        return None
-    return list(index)
-
-
-def match(names: Sequence[Any], known: Labels | None, name: str) -> tuple[Labels, list[int] | None]:
-    """The labels to go by, and where each is among `names`; None if they are in that order."""
-    labels = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in names)
-    positions = {label: position for position, label in enumerate(labels)}
-    if len(positions) < len(labels):
-        raise ValueError(f"{name} has the label {Counter(labels).most_common(1)[0][0]!r} more than once")
-    if known is None or known == labels:
-        return labels, None
-    expected = set(known)
-    missing = [label for label in known if label not in positions]
-    unknown = [label for label in labels if label not in expected]
-    if missing or unknown:
-        raise ValueError(
-            f"{name} does not name the same experts as before: missing {missing[:5]}, new {unknown[:5]}"
-        )
-    return known, [positions[label] for label in known]
-
-
-class Frame:
-    """A pandas, Polars or other eager frame whose columns are experts."""
-
-    def __init__(self, data: Any, name: str, known: Labels | None) -> None:
-        import narwhals as nw
-
-        frame = nw.from_native(data)
-        if not isinstance(frame, nw.DataFrame):
-            raise TypeError(f"{name} is a lazy frame; collect or compute it first")
-        self._frame = frame
-        self._name = name
-        schema = self._frame.schema
-        self.labels, self._order = match(schema.names(), known, name)
-        self.shape = self._frame.shape
-        for column, dtype in schema.items():
-            if not dtype.is_numeric():
-                _check_type(self._frame.get_column(column), f"column {column!r} of {name}")
-
-    def values(self, start: int, stop: int, as_vector: Callable[[Any, str], NDArray[Any]]) -> NDArray[Any]:
-        part = self._frame if stop - start == self.shape[0] else self._frame[start:stop]
-        values: NDArray[Any] = part.to_numpy()
-        if values.dtype.kind == "O":
-            # Mixed and nullable types come out as objects, so go column by column.
-            columns = [
-                (column.to_native(), f"column {column.name!r} of {self._name}")
-                for column in part.iter_columns()
-            ]
-            values = np.column_stack([as_vector(*column) for column in columns])
-        return values if self._order is None else values[:, self._order]
-
-    def check_index(self, other: Any, name: str) -> None:
-        ours, theirs = _index(self._frame), _index(other)
-        if ours is not None and theirs is not None and not ours.equals(theirs):
-            raise ValueError(
-                f"the index of {name} does not line up with the index of {self._name}; "
-                f"align them, or pass {name} as an array"
-            )
-
+    @abstractmethod
     def like(self, values: NDArray[Any], name: str = "") -> Any:
         """A vector as a series or a matrix as a frame, of this frame's kind and with its index."""
+
+
+class PandasFrame(Frame):
+    def __init__(self, frame: Any, name: str, known: Labels | None) -> None:
+        self._frame, self.shape, self.index = frame, frame.shape, frame.index
+        dtypes = frame.dtypes.tolist()
+        kinds = {*dtypes}
+        is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
+        # Bools and numbers together would come out as objects.
+        self._common_type = np.result_type(*kinds) if kinds and is_plain else None
+        doubtful = () if is_plain else (at for at, kind in enumerate(dtypes) if kind.kind not in "biuf")
+        self._admit(frame.columns.tolist(), doubtful, name, known)
+
+    def _column(self, position: int) -> NDArray[Any]:
+        return np.asarray(self._frame.iloc[:, position])
+
+    def _values(self, span: slice) -> Any:
+        part = self._frame.iloc[span]
+        if self._common_type is not None:
+            return part.to_numpy(self._common_type)
+        return self._stack(column for _, column in part.items())
+
+    def like(self, values: NDArray[Any], name: str = "") -> Any:
         import narwhals as nw
 
-        backend, index = self._frame.implementation, _index(self._frame)
+        library = nw.get_native_namespace(self._frame)
         if values.ndim == 1:
-            native = nw.new_series(name, values, backend=backend).to_native()
-        else:
-            native = nw.from_numpy(values, [str(label) for label in self.labels], backend=backend).to_native()
-        if index is not None:
-            native.index = index
-            if values.ndim == 2:
-                native.columns = self._frame.to_native().columns[self._order or slice(None)]
-        return native
+            return library.Series(values, self.index, name=name, copy=False)
+        columns = self._frame.columns[self.match.order or slice(None)]
+        return library.DataFrame(values, self.index, columns, copy=False)
+
+
+class ColumnarFrame(Frame):
+    """A frame whose column names are text, such as Polars' or Arrow's."""
+
+    def __init__(self, frame: Any, name: str, known: Labels | None) -> None:
+        import narwhals as nw
+
+        if is_a(frame, "pyarrow", "Table"):
+            frame, self.index = _without_index(frame)
+        self._frame = nw.from_native(frame, eager_only=True)
+        self.shape, schema = self._frame.shape, self._frame.schema
+        dtypes = schema.dtypes()
+        self._is_plain = all(
+            kind.is_numeric() and not is_beyond_numpy(kind) for kind in one_of_each_type(dtypes)
+        )
+        doubtful = () if self._is_plain else (at for at, kind in enumerate(dtypes) if not kind.is_numeric())
+        self._admit(schema.names(), doubtful, name, known)
+
+    def _column(self, position: int) -> NDArray[Any]:
+        return np.asarray(series_values(self._frame.get_column(self._names[position]).to_native()))
+
+    def _values(self, span: slice) -> Any:
+        import narwhals as nw
+
+        part = self._frame if span == slice(0, self.shape[0]) else self._frame[span]
+        if self._is_plain and (values := part.to_numpy()).dtype.kind != "O":
+            return values
+        return self._stack(
+            (column if column.dtype == nw.Object else column.cast(nw.Float64)).to_native()
+            for column in part.iter_columns()
+        )
+
+    def like(self, values: NDArray[Any], name: str = "") -> Any:
+        import narwhals as nw
+
+        backend = self._frame.implementation
+        if values.ndim == 1:
+            return nw.new_series(name, values, backend=backend).to_native()
+        return nw.from_dict(
+            dict(zip(self._names_in_order(), values.T, strict=True)), backend=backend
+        ).to_native()
+
+
+def _without_index(table: Any) -> tuple[Any, Any]:
+    """Splits off the index that pandas stores among an Arrow table's columns."""
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    names = [name for name in stored if name in table.column_names]
+    if not names:
+        return table, None
+    return table.drop_columns(names), table.select(names).to_pandas().index

@@ -1,0 +1,154 @@
+"""The pandas index down an input's rounds: whether it runs forwards, and lines up with another."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow._data.instants import instant
+from hedgerow._data.libraries import is_a, is_pandas_like
+
+# What `read_csv` leaves unless it is told to parse dates. Any other order of the fields is ambiguous.
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+
+
+class _Times(NamedTuple):
+    #: NumPy compares these across units. Those with a zone are in UTC.
+    values: NDArray[Any]
+    zoned: bool
+
+
+def _is_iso_text(value: Any) -> bool:
+    return isinstance(value, str) and _ISO_DATE.match(value) is not None
+
+
+def _levels(index: Any) -> list[Any]:
+    return [index.get_level_values(level) for level in range(index.nlevels)]
+
+
+def _times(level: Any) -> _Times | None:
+    """None unless the level holds dates, times or periods."""
+    import pandas as pd
+
+    if level.empty or level.dtype.kind in "biufm":
+        return None
+    if isinstance(level, pd.CategoricalIndex):
+        return _times(pd.Index(np.asarray(level)))
+    first = level[level.notna().argmax()]
+    if isinstance(first, pd.Period):
+        return _times(pd.PeriodIndex(level).to_timestamp())
+    if not (_is_iso_text(first) or instant(first)):
+        return None
+    zoned = getattr(pd.to_datetime(first, errors="coerce"), "tzinfo", None) is not None
+    if not isinstance(level, pd.DatetimeIndex):
+        level = pd.to_datetime(level, errors="coerce", utc=True, format="ISO8601")
+    return _Times(level.to_numpy() if level.tz is None else level.tz_convert(None).to_numpy(), zoned)
+
+
+def holds_times(index: Any) -> bool:
+    return index is not None and any(map(_times, _levels(index)))
+
+
+def _clock(index: Any) -> tuple[Any, NDArray[Any]] | None:
+    """The level that tells the time, and its values."""
+    if index is None:
+        return None
+    if index.dtype.kind == "m":
+        return index, np.asarray(index)
+    return next(((level, times.values) for level in _levels(index) if (times := _times(level))), None)
+
+
+def _backwards(name: str, earlier: Any, later: Any) -> ValueError:
+    return ValueError(
+        f"time runs backwards in {name}: {later} is followed by {earlier}; "
+        "sort it by time, and if it stacks several series, give each a learner of its own"
+    )
+
+
+def check_order(index: Any, name: str) -> None:
+    """Times may repeat or be missing, but not go back."""
+    if (clock := _clock(index)) is None:
+        return
+    level, times = clock
+    if (missing := np.isnat(times)).any():
+        level, times = level[~missing], times[~missing]
+    for row in np.flatnonzero(times[1:] < times[:-1]):
+        raise _backwards(name, level[row + 1], level[row])
+
+
+def _row_name(row: Any) -> Any:
+    """A pandas row's entry in its frame's index. The row may still be a frame."""
+    return row.name if row.ndim == 1 else row.index[0]
+
+
+def row_time(row: Any) -> Any:
+    """The time of a row that was cut from a frame or from a DataArray; None if it has none."""
+    if is_pandas_like(row):
+        marks = name if isinstance(name := _row_name(row), tuple) else (name,)
+    elif is_a(row, "xarray", "DataArray", "Dataset"):
+        marks = tuple(mark.values[()] for mark in row.coords.variables.values() if not mark.ndim)
+    else:
+        return None
+    return next((mark for mark in marks if _is_iso_text(mark) or instant(mark)), None)
+
+
+def index_of_rows(rows: Any) -> Any:
+    """The index that a list of rows was cut from; None unless each row has a time."""
+    times = list(map(row_time, rows))
+    if any(time is None for time in times):
+        return None
+    import pandas as pd
+
+    return pd.Index(
+        [_row_name(row) if is_pandas_like(row) else time for row, time in zip(rows, times, strict=True)]
+    )
+
+
+class Timeline:
+    """Checks that the items of a stream follow one another in time."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._latest: tuple[int, Any] | None = None
+
+    def add_row(self, row: Any) -> None:
+        if (time := row_time(row)) is not None:
+            self._advance(time)
+
+    def add_block(self, index: Any) -> None:
+        """The block's own order has been checked."""
+        if (clock := _clock(index)) is not None and len(known := clock[0][~np.isnat(clock[1])]):
+            self._advance(known[0])
+            self._advance(known[-1])
+
+    def _advance(self, time: Any) -> None:
+        import pandas as pd
+
+        now = instant(pd.to_datetime(time, errors="coerce") if isinstance(time, str) else time)
+        if now is None:
+            return
+        if self._latest is not None and now.nanoseconds < self._latest[0]:
+            raise _backwards(self._name, time, self._latest[1])
+        self._latest = now.nanoseconds, time
+
+
+def _line_up(ours: Any, theirs: Any) -> bool:
+    """Whether two levels are equal, or hold equal instants."""
+    if ours.dtype == theirs.dtype and ours.dtype.kind != "O":
+        return bool(ours.equals(theirs))
+    first, second = _times(ours), _times(theirs)
+    if first is None or second is None:
+        return first is second and bool(ours.equals(theirs))
+    return first.zoned == second.zoned and np.array_equal(first.values, second.values, equal_nan=True)
+
+
+def check_aligned(ours: Any, our_name: str, theirs: Any, their_name: str) -> None:
+    if ours.is_(theirs):
+        return
+    if ours.nlevels != theirs.nlevels or not all(map(_line_up, _levels(ours), _levels(theirs))):
+        raise ValueError(
+            f"the index of {their_name} does not line up with the index of {our_name}: they run from "
+            f"{theirs[0]} to {theirs[-1]} and from {ours[0]} to {ours[-1]}; "
+            f"align them, or pass {their_name} as an array"
+        )
