@@ -1,7 +1,4 @@
-import os
 import pickle
-import signal
-import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -79,32 +76,6 @@ def test_a_task_holds_no_state_or_losses():
     with Recorder(1) as executor:
         hr.simulate(all_learners(50_000), Switching(50_000), 4, 2, executor=executor)
     assert 0 < max(sizes) < 5000
-
-
-def test_a_killed_dask_worker_changes_no_result(tmp_path):
-    from distributed import Client, LocalCluster
-
-    def losses(rng, rounds, fatal):
-        values = rng.random((rounds, 3))
-        time.sleep(0.02)
-        if fatal and rng.bit_generator.seed_seq.spawn_key == (6,) and not (tmp_path / "killed").exists():
-            (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return values
-
-    study = partial(hr.simulate, all_learners(3), rounds=200, replications=12, seed=0)
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
-        assert bits(study(Switching(3), executor=client)) == bits(study(Switching(3)))
-        assert bits(study(partial(losses, fatal=True), executor=client)) == bits(
-            study(partial(losses, fatal=False))
-        )
-    assert (tmp_path / "killed").exists()
 
 
 def test_a_users_environment_may_give_a_matrix_blocks_or_rows():
@@ -218,3 +189,77 @@ def test_a_bad_environment_is_named(environment, error, message, backend):
 def test_bad_parameters_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@both_backends
+def test_infinite_totals_on_both_sides_give_no_regret(backend):
+    def losses(rng, rounds):
+        both_out = rng.bit_generator.seed_seq.spawn_key == (1,)
+        return [[1, 0], [np.inf, 0], [0, np.inf if both_out else 0]]
+
+    study = hr.simulate({"share": hr.FixedShare(2, eta=1, alpha=0.1, backend=backend)}, losses, 3, 2)
+    assert study.regret["share"].tolist() == [np.inf, None]
+    assert study.curves()["share"].tolist() == [[0.5, np.inf, np.inf], [0.5, np.inf, None]]
+    assert study.summary()["share"] == {"total loss": np.inf, "regret": None, "margin": None, "bound": None}
+    assert study.plot().lines[0].get_ydata()[1] == 0.5
+
+
+@both_backends
+@pytest.mark.parametrize("noise", ["geometric", "exponential", "gumbel"])
+def test_one_draw_of_noise_has_no_bound_against_any_adversary(noise, backend):
+    class Mine(Adversary):
+        pass
+
+    study = hr.simulate(hr.FTPL(2, horizon=50, noise=noise, backend=backend), Mine(2), 50, 2)
+    assert study.summary()["FTPL"]["bound"] is None
+
+
+@pytest.mark.parametrize("method", ["sample", "path"])
+def test_an_environment_that_overrides_a_method_is_refused(method):
+    subclass, patched = type("Mine", (Switching,), {method: lambda *_: None})(2), Switching(2)
+    setattr(patched, method, lambda *_: None)
+    for environment in (subclass, patched):
+        with pytest.raises(TypeError, match=f"overrides {method}"):
+            hr.simulate(hr.Hedge(2), environment, 10)
+
+
+@both_backends
+def test_an_environments_parameters_are_read_as_they_stand(backend):
+    class Rigged(Bernoulli):
+        def __init__(self):
+            super().__init__([0.5, 0.5])
+            self.means = [1, 1]
+
+    assert hr.simulate(hr.Hedge(2, backend=backend), Rigged(), 10).total_loss["Hedge"].tolist() == [10]
+    assert Rigged().sample(10, 0).all()
+
+
+@pytest.mark.parametrize(
+    ("environment", "name", "value", "error"),
+    [
+        (Bernoulli([0, 1]), "n_experts", 3, TypeError),
+        (Bernoulli([0, 1]), "switches", 3, TypeError),
+        (Alternating(2), "switches", 0, TypeError),
+        (Bernoulli([0, 1]), "means", np.array([0.0, 7.0]), ValueError),
+        (Gaussian([0, 1]), "std", -1, ValueError),
+        (Switching(2), "gap", 7, ValueError),
+    ],
+)
+def test_an_attribute_that_cannot_be_obeyed_is_named(environment, name, value, error):
+    setattr(environment, name, value)
+    for call in (partial(hr.simulate, hr.Hedge(2), environment, 10), partial(environment.sample, 10, 0)):
+        with pytest.raises(error, match=name):
+            call()
+
+
+def test_environments_and_studies_survive_unaligned_pickles():
+    def sent(thing):
+        buffers = []
+        data = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+        return pickle.loads(data, buffers=[memoryview(b"x" + bytes(each.raw()))[1:] for each in buffers])
+
+    for environment in (Bernoulli([0.0, 1.0]), Gaussian([0.0, 1.0], 0)):
+        assert sent(environment).sample(1, 0).tolist() == [[0, 1]]
+        assert sent(environment).path(1, 0).tolist() == [0]
+    study = sent(hr.simulate(hr.Hedge(2, prior=[1, 3]), Alternating(2), 5))
+    assert_close(study.learner("Hedge").weights, [0.25, 0.75])

@@ -18,7 +18,10 @@ _BLOCK = 1 << 20
 
 
 class Environment(ABC):
-    """A source of losses that is generated as it is played, so that no matrix is stored."""
+    """A source of losses that is generated as it is played, so that no matrix is stored.
+
+    A subclass may set the parameters. `simulate` refuses one that overrides `sample` or `path`.
+    """
 
     n_experts: int
     #: How often the planted path changes expert; None if there is no such path.
@@ -28,12 +31,28 @@ class Environment(ABC):
     _reactive: ClassVar[bool] = False
 
     @abstractmethod
-    def _generator(self) -> _core.Generator: ...
+    def _rebuilt(self) -> "Environment":
+        """The built-in class, called with the parameters as they now stand."""
+
+    @abstractmethod
+    def _generator(self) -> _core.Generator:
+        """The core's twin of an environment that `_checked` returned."""
+
+    def _checked(self) -> "Environment":
+        """A copy that the core can trust: attributes may have changed, and Dask leaves arrays unaligned."""
+        rebuilt = self._rebuilt()
+        for name in ("n_experts", "switches"):
+            if getattr(self, name) != getattr(rebuilt, name):
+                raise TypeError(
+                    f"{type(self).__name__} has {name}={getattr(self, name)}, but its parameters give "
+                    f"{getattr(rebuilt, name)}; make a new environment"
+                )
+        return rebuilt
 
     def _blocks(
         self, rounds: int, seed: int, replication: int, out: Floats | None = None
     ) -> Iterator[Floats]:
-        generator, step = self._generator(), max(1, _BLOCK // self.n_experts)
+        generator, step = self._checked()._generator(), max(1, _BLOCK // self.n_experts)
         for start in range(0, rounds, step):
             stop = min(start + step, rounds)
             block = np.empty((stop - start, self.n_experts)) if out is None else out[start:stop]
@@ -63,7 +82,7 @@ class Environment(ABC):
         if self.switches is None:
             raise ValueError(f"{self!r} has no planted path")
         address = self._address(rounds, seed, replication)
-        starts, experts = zip(*self._generator().segments(*address), strict=True)
+        starts, experts = zip(*self._checked()._generator().segments(*address), strict=True)
         return np.repeat(experts, np.diff([*starts, address[0]]))
 
     def __repr__(self) -> str:
@@ -96,6 +115,9 @@ class Bernoulli(Environment):
         self.means = _per_expert("means", means, 0, 1)
         self.n_experts = len(self.means)
 
+    def _rebuilt(self) -> Environment:
+        return Bernoulli(self.means)
+
     def _generator(self) -> _core.Generator:
         return _core.Generator.bernoulli(self.means)
 
@@ -112,6 +134,9 @@ class Gaussian(Environment):
         self.std = _per_expert("std", np.full(self.n_experts, std) if np.ndim(std) == 0 else std, 0, 1e100)
         if len(self.std) != self.n_experts:
             raise ValueError(f"std has {len(self.std)} values, but means has {self.n_experts}")
+
+    def _rebuilt(self) -> Environment:
+        return Gaussian(self.means, self.std)
 
     def _generator(self) -> _core.Generator:
         return _core.Generator.gaussian(self.means, self.std)
@@ -130,6 +155,9 @@ class Switching(Environment):
         self.switches = _checks.size("switches", switches, 0)
         self.n_experts = _checks.size("n_experts", n_experts, 2 if self.switches else 1)
         self.gap = _checks.fraction("gap", gap)
+
+    def _rebuilt(self) -> Environment:
+        return Switching(self.n_experts, self.switches, self.gap)
 
     def _generator(self) -> _core.Generator:
         return _core.Generator.switching(self.n_experts, self.switches, self.gap)
@@ -150,6 +178,9 @@ class Alternating(Environment):
     def __init__(self, n_experts: int = 2) -> None:
         self.n_experts = _checks.size("n_experts", n_experts)
 
+    def _rebuilt(self) -> Environment:
+        return Alternating(self.n_experts)
+
     def _generator(self) -> _core.Generator:
         return _core.Generator.alternating(self.n_experts)
 
@@ -164,6 +195,9 @@ class Adversary(Environment):
 
     def __init__(self, n_experts: int = 2) -> None:
         self.n_experts = _checks.size("n_experts", n_experts)
+
+    def _rebuilt(self) -> Environment:
+        return Adversary(self.n_experts)
 
     def _generator(self) -> _core.Generator:
         return _core.Generator.adversary(self.n_experts)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _plots
 from hedgerow._data import Floats
@@ -18,16 +19,26 @@ if TYPE_CHECKING:
 
 
 def _mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
-    """The mean over the first axis, and half the width of Student's 95% interval for it."""
+    """The mean over the first axis, and half the width of Student's 95% interval. NaN if undefined."""
     from scipy.special import stdtrit
 
-    count = len(samples)
-    with np.errstate(invalid="ignore"):
+    samples, count = np.ma.filled(samples, np.nan), len(samples)
+    with np.errstate(invalid="ignore", over="ignore"):
         if count == 1:
             return samples[0], samples[0] * np.nan
-        return samples.mean(axis=0), stdtrit(count - 1, 0.975) * samples.std(axis=0, ddof=1) / math.sqrt(
-            count
-        )
+        standard_error = samples.std(axis=0, ddof=1) / math.sqrt(count)
+        return samples.mean(axis=0), stdtrit(count - 1, 0.975) * standard_error
+
+
+def _regret(paid: Floats, comparator: Floats) -> Floats:
+    """Masked where both totals are infinite, since they then have no difference."""
+    undefined = np.isinf(paid) & np.isinf(comparator)
+    regret = paid - np.where(undefined, 0, comparator)
+    return np.ma.masked_array(regret, undefined) if undefined.any() else regret
+
+
+def _figure(value: Floats) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 class Study:
@@ -35,9 +46,12 @@ class Study:
 
     Attributes:
         total_loss: For each learner's name, an array with one value for each replication.
-        regret: Likewise, against each replication's best expert.
+        regret: Likewise, against each replication's best expert. Where that expert's total and the
+            learner's are both infinite, there is none, and the array is masked.
         tracking_regret: Likewise, against the environment's planted path; None if it has none.
         checkpoints: The rounds after which `curves` has a value: at most 129, the last round among them.
+        replication_numbers: The replication that each value is from. In the `partial` study of an
+            exception, some are missing.
         seed: The seed that repeats the study.
     """
 
@@ -47,12 +61,14 @@ class Study:
         environment: Environment | None,
         seed: int,
         checkpoints: list[int],
+        replication_numbers: NDArray[np.intp],
         measures: Floats,
     ) -> None:
         self._templates, self._environment, self._measures = templates, environment, measures
         self._switches = None if environment is None else environment.switches
         self.seed, self.checkpoints = seed, np.array(checkpoints)
         self.rounds, self.replications = checkpoints[-1], len(measures)
+        self.replication_numbers = replication_numbers
         self.total_loss = {name: measures[:, index, -1, 0].copy() for index, name in enumerate(templates)}
         self.regret = self._regrets(-1, tracking=False)
         self.tracking_regret = None if self._switches is None else self._regrets(-1, tracking=True)
@@ -61,16 +77,15 @@ class Study:
         if tracking and self._switches is None:
             raise ValueError("this environment has no planted path, so there is no tracking regret")
         measures = self._measures[:, :, points]
-        with np.errstate(invalid="ignore"):
-            regrets = measures[..., 0] - measures[..., 2 if tracking else 1]
-        return {name: regrets[:, index] for index, name in enumerate(self._templates)}
+        paid, comparator = measures[..., 0], measures[..., 2 if tracking else 1]
+        return {name: _regret(paid[:, at], comparator[:, at]) for at, name in enumerate(self._templates)}
 
     def curves(self, tracking: bool = False) -> dict[Hashable, Floats]:
         """For each learner, the (replications, checkpoints) regret or tracking regret."""
         return self._regrets(slice(None), tracking)
 
     def learner(self, name: Hashable, replication: int = 0) -> Learner:
-        """A new learner with the parameters and the seed that `name` had in a replication."""
+        """A new learner with the parameters and the seed that `name` had in that replication."""
         return self._templates[name].start(
             _core.learner_seed(self.seed, _checks.count("replication", replication))
         )
@@ -92,12 +107,9 @@ class Study:
         for tracking in [False, True] if self._switches else [False]:
             prefix = "tracking " if tracking else ""
             for name, regrets in self._regrets(-1, tracking).items():
-                mean, margin = map(float, _mean_and_margin(regrets))
-                figures = {
-                    "regret": mean,
-                    "margin": None if math.isnan(margin) else margin,
-                    "bound": self._bound(name, self.rounds, tracking),
-                }
+                mean, margin = map(_figure, _mean_and_margin(regrets))
+                bound = self._bound(name, self.rounds, tracking)
+                figures = {"regret": mean, "margin": margin, "bound": bound}
                 rows[name] |= {prefix + column: value for column, value in figures.items()}  # type: ignore[misc]
         return Summary(rows, title=f"Means over {self.replications} replications of {self.rounds} rounds")
 

@@ -1,0 +1,117 @@
+"""Runs learners against an environment over many replications, here or on an executor."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hedgerow import _checks
+from hedgerow._data import Floats
+from hedgerow._learner import Learner, Template
+from hedgerow._progress import Progress
+from hedgerow.environments import Environment
+from hedgerow.simulation._plan import LossFunction, Plan, finished
+from hedgerow.study import Study
+
+
+def simulate(
+    learners: Mapping[Any, Learner] | Learner,
+    environment: "Environment | LossFunction",
+    rounds: int,
+    replications: int = 1,
+    seed: _checks.Seed = None,
+    executor: Any = None,
+    *,
+    progress: bool | None = None,
+    threads: int | None = None,
+) -> Study:
+    """Plays each learner from its first round on the same generated losses, `replications` times.
+
+    Args:
+        learners: Templates by name. They stay unchanged; only their parameters are used.
+        environment: One of `hedgerow.environments`, or a function from a NumPy `Generator` and a
+            number of rounds to a loss matrix or an iterable of blocks.
+        rounds: The length of each replication.
+        replications: How many independent replications to run.
+        seed: Fixes the losses and replaces the learners' seeds.
+        executor: A `concurrent.futures.Executor` or a Dask `Client`. It changes no bit of the result.
+        progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
+        threads: The most threads to use: by default all cores, or with an executor one for each task.
+
+    If Ctrl-C or an error ends the work, the exception's `partial` is a `Study` of the replications
+    that finished, or None if none did.
+
+    >>> import hedgerow as hr
+    >>> study = simulate({"hedge": hr.Hedge(2)}, hr.environments.Bernoulli([0.4, 0.6]), 1000, 20, seed=0)
+    >>> study.regret["hedge"].shape
+    (20,)
+    """
+    environment = _checked_environment(environment)
+    plan = Plan(
+        _templates(learners, environment), environment, _checks.count("rounds", rounds, 1), _checks.seed(seed)
+    )
+    replications, threads = _checks.size("replications", replications), _checks.threads(threads)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(executor).__name__}"
+        )
+    measures = plan.allocate(replications)
+    try:
+        with Progress(progress, plan.rounds * replications) as bar:
+            if executor is None:
+                plan.run(range(replications), measures, threads, bar)
+            else:
+                from hedgerow.simulation._executors import distribute
+
+                distribute(plan, executor, measures, threads or 1, bar)
+        return _study(plan, measures)
+    except BaseException as error:
+        done = int(finished(measures).sum())
+        vars(error)["partial"] = _study(plan, measures) if done else None
+        if done:
+            error.add_note(f"{done} of {replications} replications finished; see this exception's `partial`")
+        raise
+
+
+def _study(plan: Plan, measures: Floats) -> Study:
+    """A study of the replications that finished."""
+    numbers = np.flatnonzero(finished(measures))
+    kept = measures if len(numbers) == len(measures) else measures[numbers]
+    return Study(plan.templates, plan.built_in, plan.seed, plan.checkpoints(), numbers, kept)
+
+
+def _checked_environment(environment: Any) -> "Environment | LossFunction":
+    if isinstance(environment, Environment):
+        for name in ("sample", "path"):
+            if getattr(getattr(environment, name), "__func__", None) is not getattr(Environment, name):
+                raise TypeError(
+                    f"{type(environment).__name__} overrides {name}(), which simulate() never calls; "
+                    "give your own losses as a function of a NumPy Generator and a number of rounds"
+                )
+        return environment._checked()
+    if not callable(environment) or isinstance(environment, type):
+        raise TypeError(
+            f"environment must be one of hedgerow.environments or a function, not {environment!r:.60}"
+        )
+    function: LossFunction = environment
+    return function
+
+
+def _templates(learners: Any, environment: "Environment | LossFunction") -> dict[Hashable, Template]:
+    named = {type(learners).__name__: learners} if isinstance(learners, Learner) else learners
+    if not isinstance(named, Mapping) or not all(isinstance(learner, Learner) for learner in named.values()):
+        raise TypeError("learners must be a learner, or a dict from names to learners")
+    if not named:
+        raise ValueError("learners is empty")
+    first = next(iter(named))
+    owner, sized = (
+        ("the environment", environment)
+        if isinstance(environment, Environment)
+        else (f"learner {first!r}", named[first])
+    )
+    for name, learner in named.items():
+        if learner.n_experts != sized.n_experts:
+            raise ValueError(
+                f"learner {name!r} has {learner.n_experts} experts, but {owner} has {sized.n_experts}"
+            )
+    return {name: Template(learner) for name, learner in named.items()}
