@@ -1,5 +1,7 @@
 BIN := .venv/bin
 SOURCES := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock
+# maturin refuses to choose between a virtual environment and an active conda one.
+MATURIN := . $(BIN)/activate && env -u CONDA_PREFIX maturin
 
 .PHONY: demo test lint bench wheel check-wheel check-old-cpu
 
@@ -26,7 +28,7 @@ bench: .venv/built .venv/group-bench
 # A manylinux wheel, built from the source distribution so that both are known to be whole.
 wheel: .venv/group-release
 	rm -rf dist
-	. $(BIN)/activate && maturin build --release --sdist --zig --compatibility manylinux2014 --out dist
+	$(MATURIN) build --release --sdist --zig --compatibility manylinux2014 --out dist
 
 check-wheel: wheel
 	.ci/check-install dist/*.whl
@@ -35,7 +37,7 @@ check-old-cpu:
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu Nehalem" cargo test --locked -p hedgerow-core --tests
 
 .venv/built: .venv/group-demo $(SOURCES)
-	. $(BIN)/activate && maturin develop --release --locked
+	$(MATURIN) develop --release --locked
 	touch $@
 
 .PRECIOUS: .venv/group-%
