@@ -1,3 +1,5 @@
+import signal
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,16 @@ def simd_level(request):
     _core.use_simd(request.param)
     yield request.param
     _core.use_simd(_core.simd_levels()[0])
+
+
+@pytest.fixture
+def ctrl_c():
+    """Raises KeyboardInterrupt from a signal, soon after the test starts."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.25)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, previous)
 
 
 @pytest.fixture(autouse=True)

@@ -97,6 +97,14 @@ def test_a_failure_is_one_error_that_holds_the_finished_part(executor, capfd, ca
     assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
 
 
+def test_the_cause_of_a_failure_need_not_be_picklable(dask):
+    def losses(rng, rounds):
+        raise OSError(number for number in range(3))
+
+    with pytest.raises(RuntimeError, match="replication 0: the environment raised OSError"):
+        hr.simulate(hr.Hedge(3), losses, 5, 2, executor=dask)
+
+
 def test_the_lowest_replication_that_fails_is_named(executor):
     study = partial(hr.simulate, hr.Hedge(3, horizon=10), Gaussian([0, 0, 0], 9), 10, 8, seed=0)
     with pytest.raises(ValueError, match="replication 0") as alone:
@@ -119,15 +127,6 @@ def test_an_error_stops_the_other_tasks(kind, request):
         hr.simulate(hr.Hedge(2), endless_but_for_one, FOREVER, 8, executor=executor)
     # Two tasks that never ended would leave no worker for this one.
     assert executor.submit(abs, -1).result(timeout=60) == 1
-
-
-@pytest.fixture
-def ctrl_c():
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.25)
-    yield
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, previous)
 
 
 @both_backends

@@ -32,16 +32,6 @@ def python(code, returns=0, variables=()):
     return done.stdout.strip()
 
 
-@pytest.fixture
-def ctrl_c():
-    """Raises KeyboardInterrupt from a signal, soon after the test starts."""
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.25)
-    yield
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, previous)
-
-
 def endless(n, dtype=float):
     return np.broadcast_to(np.arange(n, dtype=dtype) % 2, (10**12, n))
 
