@@ -58,8 +58,13 @@ class WorkerTraceback(Exception):
 class _Outcome(NamedTuple):
     measures: Floats
     error: BaseException | None = None
-    #: The error's traceback and causes as text, since pickling drops them.
+    #: The error's traceback and causes as text, for a caller in another process.
     story: str = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask would pickle the error's causes too, and a user's exception may not survive that.
+        bare = None if self.error is None else type(self.error)(*self.error.args)
+        return _Outcome, (self.measures, bare, self.story)
 
 
 def _task(plan: Plan, replications: range, threads: int, sign: _StopSign) -> _Outcome:
