@@ -1,11 +1,12 @@
 """A river regressor that combines other regressors."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from hedgerow._extras import needs
 from hedgerow._learner import Learner
 from hedgerow.combiner import Combiner
+from hedgerow.integrations._combiner import new_combiner
 
 with needs("river", "river"):
     from river import base, linear_model, optim, preprocessing
@@ -13,6 +14,8 @@ with needs("river", "river"):
 
 class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
     """Trains several river regressors, and predicts their mix. The other arguments are `Combiner`'s.
+
+    Of `learner`, only the parameters are used.
 
     >>> from river import dummy, stats
     >>> mean, last = dummy.StatisticRegressor(stats.Mean()), dummy.StatisticRegressor(stats.EWMean(1))
@@ -33,7 +36,7 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
     ) -> None:
         super().__init__(models)
         self.learner, self.loss, self.gradient, self.quantile = learner, loss, gradient, quantile
-        self._combiner = Combiner(learner, loss, gradient, quantile=quantile)
+        self._combiner = new_combiner(learner, loss=loss, gradient=gradient, quantile=quantile)
 
     @property
     def combiner(self) -> Combiner:
@@ -46,6 +49,12 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
         self._combiner.update([model.predict_one(x) for model in self.models], y)
         for model in self.models:
             model.learn_one(x, y)
+
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """A model that has learnt nothing. river's own `clone` would copy a list of trained members."""
+        parameters = {"models": self.models, **(new_params or {})}
+        parameters["models"] = [model.clone(None, include_attributes) for model in parameters["models"]]
+        return super().clone(parameters, include_attributes)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,13 @@
+"""What the adapters share."""
+
+from typing import Any
+
+from hedgerow._learner import Learner, Template
+from hedgerow.combiner import Combiner
+
+
+def new_combiner(learner: Learner | None, **options: Any) -> Combiner:
+    """A combiner that has learnt nothing, whatever `learner` has: an estimator's arguments hold no state."""
+    if isinstance(learner, Learner):
+        learner = Template(learner).start(learner.seed)
+    return Combiner(learner, **options)
