@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from learners import assert_close
-from river import checks, datasets, dummy, evaluate, metrics, preprocessing, stats
+from river import checks, datasets, dummy, evaluate, linear_model, metrics, optim, preprocessing, stats
 from sklearn.linear_model import LinearRegression
 from sktime.datasets import load_airline
 from sktime.forecasting.base import ForecastingHorizon
@@ -65,6 +65,22 @@ def test_a_regressors_clone_forgets(wrap):
 def test_a_clone_that_includes_attributes_remembers():
     errors(model := CombinerRegressor(averages()))
     assert errors(model.clone(include_attributes=True)) == errors(model)
+
+
+def test_the_guard_mutes_a_regression_that_diverges():
+    def error(**options):
+        members = [linear_model.LinearRegression(optim.SGD(rate)) for rate in (0.001, 0.01, 0.1)]
+        return errors(preprocessing.StandardScaler() | CombinerRegressor(members, **options), days=1001)
+
+    assert error() < 2 < 30_000 < error(robust=False)
+
+
+def test_a_regressor_pickled_before_the_guard_carries_on():
+    errors(model := CombinerRegressor(averages(), robust=False))
+    del model.robust
+    old = pickle.loads(pickle.dumps(model))
+    assert errors(old) == errors(model)
+    assert not old.clone().combiner.robust
 
 
 def naive(*strategies):
@@ -175,6 +191,11 @@ def test_members_with_a_fixed_horizon_are_judged_at_its_shortest_step():
     forecaster.fit(y[:20], fh=ForecastingHorizon([2, 3])).update(y[20:])
     assert forecaster.combiner_.rounds == 9
     assert_close(forecaster.predict(), [31, 32])
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_the_forecaster_passes_on_robust(robust):
+    assert CombinerForecaster(naive(), robust=robust).fit(AIRLINE).combiner_.robust is robust
 
 
 def test_a_learner_of_the_wrong_size_is_named():

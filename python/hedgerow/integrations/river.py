@@ -26,6 +26,9 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
     9.0
     """
 
+    # A model that 0.1.0 pickled lacks this attribute, and its combiner has no guard.
+    robust: bool | None = False
+
     def __init__(
         self,
         models: list[base.Regressor],
@@ -33,10 +36,12 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
         loss: str = "square",
         gradient: bool = True,
         quantile: float | None = None,
+        robust: bool | None = None,
     ) -> None:
         super().__init__(models)
-        self.learner, self.loss, self.gradient, self.quantile = learner, loss, gradient, quantile
-        self._combiner = new_combiner(learner, loss=loss, gradient=gradient, quantile=quantile)
+        self.learner, self.loss, self.gradient = learner, loss, gradient
+        self.quantile, self.robust = quantile, robust
+        self._combiner = new_combiner(learner, loss=loss, gradient=gradient, quantile=quantile, robust=robust)
 
     @property
     def combiner(self) -> Combiner:

@@ -57,9 +57,11 @@ class CombinerForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         loss: str = "square",
         gradient: bool = True,
         quantile: float | None = None,
+        robust: bool | None = None,
     ) -> None:
         self.forecasters = forecasters
-        self.learner, self.loss, self.gradient, self.quantile = learner, loss, gradient, quantile
+        self.learner, self.loss, self.gradient = learner, loss, gradient
+        self.quantile, self.robust = quantile, robust
         super().__init__()
         members = [member for _, member in self._named_members()]
         for tag in ("requires-fh-in-fit", "capability:exogenous"):
@@ -73,7 +75,7 @@ class CombinerForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
     def _fit(self, y: pd.Series, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> Self:
         members = self._named_members()
         self.combiner_ = new_combiner(
-            self.learner, loss=self.loss, gradient=self.gradient, quantile=self.quantile
+            self.learner, loss=self.loss, gradient=self.gradient, quantile=self.quantile, robust=self.robust
         )
         if self.learner is not None and self.learner.n_experts != len(members):
             raise ValueError(
