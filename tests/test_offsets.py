@@ -55,3 +55,12 @@ def test_one_experts_huge_gain_is_no_offset(backend):
     result = hr.Hedge(3, eta=1, prior=[0, 1, 1], backend=backend).run([[-1e100, 0.25, 0.5]])
     assert result.expert_losses.tolist() == [-1e100, 0.25, 0.5]
     assert_close(result.final_weights[1] / result.final_weights[2], np.exp(0.25))
+
+
+def test_a_simulation_ignores_them():
+    losses, constants = with_constants(3)
+    plain, moved = (
+        hr.simulate(hr.Hedge(3), lambda rng, rounds, table=table: table, 45, 2).curves()["Hedge"]
+        for table in (losses, losses + constants)
+    )
+    assert_close(moved, plain)

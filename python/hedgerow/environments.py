@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core
-from hedgerow import _data as _inputs
+from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats
 
 __all__ = ["Adversary", "Alternating", "Bernoulli", "Environment", "Gaussian", "Switching"]
@@ -72,7 +71,7 @@ class Environment(ABC):
         if self._reactive:
             raise ValueError(f"{self!r} reacts to the learner, so it has no matrix; use simulate()")
         address = self._address(rounds, seed, replication)
-        losses = _inputs.allocate((address[0], self.n_experts))
+        losses = _data.allocate((address[0], self.n_experts))
         for _ in self._blocks(*address, losses):
             pass
         return losses
@@ -90,7 +89,7 @@ class Environment(ABC):
 
 
 def _per_expert(name: str, values: Any, low: float, high: float) -> Floats:
-    vector = _inputs.as_vector(values, name).copy()
+    vector = _data.as_vector(values, name).copy()
     if not len(vector):
         raise ValueError(f"{name} is empty")
     for expert in np.flatnonzero(~((vector >= low) & (vector <= high))):

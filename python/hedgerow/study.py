@@ -30,11 +30,10 @@ def _mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
         return samples.mean(axis=0), stdtrit(count - 1, 0.975) * standard_error
 
 
-def _regret(paid: Floats, comparator: Floats) -> Floats:
+def _masked(regret: Floats) -> Floats:
     """Masked where both totals are infinite, since they then have no difference."""
-    undefined = np.isinf(paid) & np.isinf(comparator)
-    regret = paid - np.where(undefined, 0, comparator)
-    return np.ma.masked_array(regret, undefined) if undefined.any() else regret
+    undefined = np.isnan(regret)
+    return np.ma.masked_array(np.where(undefined, 0, regret), undefined) if undefined.any() else regret.copy()
 
 
 def _figure(value: Floats) -> float | None:
@@ -76,9 +75,8 @@ class Study:
     def _regrets(self, points: int | slice, tracking: bool) -> dict[Hashable, Floats]:
         if tracking and self._switches is None:
             raise ValueError("this environment has no planted path, so there is no tracking regret")
-        measures = self._measures[:, :, points]
-        paid, comparator = measures[..., 0], measures[..., 2 if tracking else 1]
-        return {name: _regret(paid[:, at], comparator[:, at]) for at, name in enumerate(self._templates)}
+        regrets = self._measures[:, :, points, 2 if tracking else 1]
+        return {name: _masked(regrets[:, at]) for at, name in enumerate(self._templates)}
 
     def curves(self, tracking: bool = False) -> dict[Hashable, Floats]:
         """For each learner, the (replications, checkpoints) regret or tracking regret."""

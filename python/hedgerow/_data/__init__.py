@@ -6,7 +6,7 @@ from hedgerow._data.matrix import Matrix, as_matrix, losses_or_payoffs
 from hedgerow._data.outcome_column import as_outcome
 from hedgerow._data.rows import as_row, as_row_beside, as_rows, as_vector, read_row
 from hedgerow._data.saved_labels import decode_labels, encode_labels
-from hedgerow._data.streams import StreamReader, is_stream
+from hedgerow._data.streams import StreamReader, is_block, is_stream
 
 __all__ = [
     "Block",
@@ -24,6 +24,7 @@ __all__ = [
     "as_vector",
     "decode_labels",
     "encode_labels",
+    "is_block",
     "is_stream",
     "losses_or_payoffs",
     "read_row",

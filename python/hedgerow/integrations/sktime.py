@@ -10,7 +10,7 @@ from hedgerow.integrations._combiner import new_combiner
 from hedgerow.rules.fixed_share import FixedShare
 
 with needs("sktime", "sktime"):
-    import pandas as pd  # type: ignore[import-untyped]
+    import pandas as pd
     from sktime.base import _HeterogenousMetaEstimator  # type: ignore[import-untyped]
     from sktime.forecasting.base import BaseForecaster, ForecastingHorizon  # type: ignore[import-untyped]
     from sktime.forecasting.naive import NaiveForecaster  # type: ignore[import-untyped]

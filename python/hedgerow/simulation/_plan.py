@@ -51,7 +51,7 @@ class Plan:
         return _core.checkpoints(self._n_experts, self.rounds)
 
     def allocate(self, replications: int) -> Floats:
-        """Room for the learner's, the best expert's and the planted path's loss at each checkpoint."""
+        """Room for the learner's loss, regret and regret to the planted path at each checkpoint."""
         measures = _data.allocate((replications, len(self.templates), len(self.checkpoints()), 3))
         measures[:, -1, -1, 0] = np.nan
         return measures
@@ -127,6 +127,7 @@ class Plan:
                 f"replication {replication}: asked for {self.rounds} rounds, the environment gave {gave}"
             )
         measures[..., :2] = [_totals_at(points, learner) for learner in learners.values()]
+        measures[..., 2] = measures[..., 0] - measures[..., 2]
         return measures
 
     def _blocks(self, replication: int) -> Iterator[Any]:
@@ -166,7 +167,7 @@ def _adversary(learner: Learner, rounds: int, report: Report) -> Iterator[Floats
 
 
 def _totals_at(points: NDArray[np.int64], learner: Learner) -> Floats:
-    """The learner's and the best expert's total loss after each of these rounds, the last among them."""
+    """The learner's total loss and regret after each of these rounds, the last among them."""
     stride, curve = learner._engine.curve()
-    last = [learner.total_loss, learner._engine.best_loss()]
+    last = [learner.total_loss, learner._engine.regret()]
     return np.vstack([curve.reshape(-1, 2)[points[:-1] // stride - 1], last])

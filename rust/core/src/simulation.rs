@@ -30,7 +30,7 @@ const POLL_EVERY: Duration = Duration::from_millis(50);
 /// Hears how many more rounds are done. An error from it ends the simulation.
 pub type Poll<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 
-/// What is kept for each learner and point: the learner's loss, the best expert's, the planted path's.
+/// What is kept for each learner and point: the loss, the regret, and the regret to the planted path.
 pub const MEASURES: usize = 3;
 
 /// The seed that every learner gets in a replication.
@@ -194,7 +194,7 @@ impl Simulation<'_> {
             let points = player.learner.curve().1.iter().chain([&last]);
             for ((out, &[paid, regret]), planted) in out.chunks_mut(MEASURES).zip(points).zip(&planted) {
                 path += planted;
-                out.copy_from_slice(&[paid, paid - regret, path]);
+                out.copy_from_slice(&[paid, regret, paid - path]);
             }
         }
         Ok(())
