@@ -129,14 +129,18 @@ def plot_bands(
 
 
 def plot_combination(
-    rounds: NDArray[Any], totals: Floats, names: Sequence[Any], loss: str, weights: Any, ax: "Axes | None"
+    rounds: NDArray[Any],
+    totals: Floats,
+    names: Sequence[Any],
+    ranking: NDArray[np.intp],
+    loss: str,
+    weights: Any,
+    ax: "Axes | None",
 ) -> "Axes":
     """`totals` has a column for the combination, one for the plain mean, and one for each expert."""
     ax = _axes(ax, f"cumulative {loss} loss", tall=weights is not None)
     thinned = None if weights is None else _thinned(weights, 0)
-    experts = (
-        np.sort(np.argsort(totals[-1, 2:])[:_MOST_EXPERTS]) if thinned is None else _heaviest(thinned[1])
-    )
+    experts = np.sort(ranking[:_MOST_EXPERTS]) if thinned is None else _heaviest(thinned[1])
     entries = [
         (ax.plot(rounds, totals[:, 0], color="black", linewidth=2, zorder=3)[0], "combination"),
         (ax.plot(rounds, totals[:, 1], color="0.4", linestyle="--")[0], "plain mean"),

@@ -1,15 +1,17 @@
 """What `Combiner.run` returns."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hedgerow import _plots
 from hedgerow._data import Floats
 from hedgerow._data.forecasts import Forecasts
+from hedgerow._data.frames import Frame
 from hedgerow._forecast_loss import ForecastLoss
 from hedgerow._learner import Learner
+from hedgerow._standings import Standings
 from hedgerow.convex import fit_complete_rounds
 from hedgerow.summary import Summary
 
@@ -19,10 +21,19 @@ if TYPE_CHECKING:
 _PLOTTED_ROUNDS = 1000
 
 
-class Combination:
-    """The predictions of one `Combiner.run`.
+class Outcome(NamedTuple):
+    """What a combiner's run leaves behind."""
 
-    `summary` and `plot` read the forecasts again, which are not copied: call them before changing those.
+    learner: Learner
+    final_weights: Floats
+    predictions: Floats
+    weights: Floats | None
+    total_loss: float
+    scored_rounds: int
+
+
+class Combination:
+    """The predictions of one `Combiner.run`. It keeps a copy of the data for `summary` and `plot`.
 
     Attributes:
         predictions: One for each round: an array, or a series if the forecasts were a frame.
@@ -37,62 +48,88 @@ class Combination:
         self,
         data: Forecasts,
         loss: ForecastLoss,
-        learner: Learner,
-        final_weights: Floats,
-        predictions: Floats,
-        weights: Floats | None,
-        total_loss: float,
-        scored_rounds: int,
+        outcome: Outcome,
+        frame: Frame | None,
+        is_repeated: Callable[[Forecasts, Floats], bool] | None,
     ) -> None:
-        self._data, self._loss, self._learner, frame = data, loss, learner, data.matrix.frame
-        self.predictions: Any = predictions if frame is None else frame.like(predictions, "prediction")
-        self.history: dict[str, Any] = {}
-        if weights is not None:
-            self.history["weights"] = weights if frame is None else frame.like(weights)
-        self.final_weights = final_weights
-        self.mean_loss = total_loss / scored_rounds if scored_rounds else np.nan
-        self.rounds, self.scored_rounds, self.labels = len(predictions), scored_rounds, learner.labels
+        """`is_repeated` says whether data that were too large to copy still give the same run."""
+        self._data, self._loss, self._is_repeated = data, loss, is_repeated
+        self._learner, self.final_weights, predictions, weights, total_loss, self.scored_rounds = outcome
+        self.rounds, self.labels = data.matrix.rounds, self._learner.labels
+        self.mean_loss = total_loss / self.scored_rounds if self.scored_rounds else np.nan
+        self._predictions = predictions[: self.rounds].copy()
+
+        def like_the_input(values: Floats, name: str = "") -> Any:
+            whole = values if frame is None else frame.like(values, name)
+            return whole if len(values) == self.rounds else whole[: self.rounds]
+
+        self.predictions: Any = like_the_input(predictions, "prediction")
+        self.history: dict[str, Any] = {} if weights is None else {"weights": like_the_input(weights)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds the data as they are now.
+        self._check_unchanged()
+        return {**vars(self), "_is_repeated": None}
+
+    def _check_unchanged(self) -> None:
+        if self._is_repeated is not None and not self._is_repeated(self._data, self._predictions):
+            raise ValueError("the data have changed since the run, and were too large to copy; run it again")
 
     def _names(self) -> list[Any]:
         return list(self.labels or (f"expert {expert}" for expert in range(self._learner.n_experts)))
 
     def _losses(self) -> Iterator[tuple[int, Floats]]:
         """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
-        predictions = np.asarray(self.predictions)
         for start, forecasts, outcomes in self._data.scored(self._loss):
             with np.errstate(invalid="ignore"):
                 plain = np.nansum(forecasts, axis=1) / np.sum(~np.isnan(forecasts), axis=1)
-            columns = np.column_stack([predictions[start : start + len(plain)], plain, forecasts])
+            columns = np.column_stack([self._predictions[start : start + len(plain)], plain, forecasts])
             yield start, self._loss(columns, outcomes[:, None])
+
+    def _standings(self) -> Standings:
+        self._check_unchanged()
+        return Standings.of(losses for _, losses in self._losses())
 
     def summary(self) -> Summary:
         """The mean loss of the combination, the best fixed mix, the plain mean and each expert, best first.
 
-        An expert is scored on the rounds when they were awake, and the fixed mix on those when all were.
+        An expert's mean is over the rounds when they were awake. If those differ, the experts are ranked
+        by their "common loss", over the rounds that they all share, or not at all if there are none.
         """
-        totals = counts = np.zeros(self._learner.n_experts + 2)
-        for _, losses in self._losses():
-            totals, counts = totals + np.nansum(losses, axis=0), counts + np.sum(~np.isnan(losses), axis=0)
-        with np.errstate(invalid="ignore"):
-            means = totals / counts
+        standings = self._standings()
         convex, complete_rounds = fit_complete_rounds(self._data, self._loss)
 
-        def row(mean_loss: float, rounds: float, weight: float | None = None) -> dict[str, Any]:
-            root = {"rmse": float(mean_loss) ** 0.5} if self._loss.name == "square" else {}
-            return {"mean loss": float(mean_loss), **root, "rounds": int(rounds), "final weight": weight}
+        def row(
+            mean_loss: float, rounds: float, common: float, weight: float | None = None
+        ) -> dict[str, Any]:
+            figures = {
+                "mean loss": mean_loss,
+                "rmse": mean_loss**0.5,
+                "rounds": rounds,
+                "common loss": common,
+            }
+            shown = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
+            if self._loss.name != "square":
+                del shown["rmse"]
+            if not standings.are_uneven:
+                del shown["common loss"]
+            return {**shown, "rounds": int(rounds), "final weight": weight}
+
+        def standing(column: int, weight: float | None = None) -> dict[str, Any]:
+            return row(standings.means[column], standings.rounds[column], standings.common[column], weight)
 
         rows = {
-            "combination": row(self.mean_loss, self.scored_rounds),
-            "best convex mix": row(convex.mean_loss, complete_rounds),
-            "plain mean": row(means[1], counts[1]),
+            "combination": standing(0),
+            "best convex mix": row(convex.mean_loss, complete_rounds, convex.mean_loss),
+            "plain mean": standing(1),
         }
         names = self._names()
-        for expert in np.argsort(means[2:], kind="stable"):
+        for expert in standings.ranking():
             name = names[expert]
             while name in rows:
                 name = f"{name} (expert)"
-            rows[name] = row(means[expert + 2], counts[expert + 2], float(self.final_weights[expert]))
-        return Summary(rows, title=f"{self._learner!r} under {self._loss.name} loss")
+            rows[name] = standing(expert + 2, float(self.final_weights[expert]))
+        return Summary(rows, f"{self._learner!r} under {self._loss.name} loss", standings.note())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the cumulative losses, and below them the weights if they were recorded.
@@ -100,6 +137,7 @@ class Combination:
         A sleeping expert is charged the combination's loss. Returns the losses' axes.
         """
         shown = np.unique(np.linspace(0, self.rounds - 1, _PLOTTED_ROUNDS).astype(int))
+        ranking = self._standings().ranking()
         parts, total = [], np.zeros(self._learner.n_experts + 2)
         for start, losses in self._losses():
             totals = total + np.cumsum(
@@ -108,7 +146,13 @@ class Combination:
             parts.append(totals[shown[(shown >= start) & (shown < start + len(losses))] - start])
             total = totals[-1]
         return _plots.plot_combination(
-            shown + 1, np.vstack(parts), self._names(), self._loss.name, self.history.get("weights"), ax
+            shown + 1,
+            np.vstack(parts),
+            self._names(),
+            ranking,
+            self._loss.name,
+            self.history.get("weights"),
+            ax,
         )
 
     def _figures(self) -> Summary:

@@ -1,24 +1,21 @@
 """Combines forecasts with a learner's weights."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from hedgerow import _checks, _core, _data, _storage
+from hedgerow._combiner_run import CombinerEngine, Run, learner_in
 from hedgerow._data import Floats, Labels
 from hedgerow._data.forecasts import Forecasts
-from hedgerow._engine import feed
 from hedgerow._forecast_loss import ForecastLoss
 from hedgerow._learner import Learner
 from hedgerow._migrations import Record
-from hedgerow._progress import Progress
 from hedgerow._reference.combiner import ReferenceCombiner
 from hedgerow._storage import Recorder, Saveable
 from hedgerow.combination import Combination
 from hedgerow.rules.mlpol import MLpol
-
-_Engine: TypeAlias = _core.CombinerEngine | ReferenceCombiner
 
 
 def _sets_its_rate(learner: Learner | None) -> bool:
@@ -64,7 +61,7 @@ class Combiner(Saveable):
         self._robust = _sets_its_rate(learner) if robust is None else _checks.flag("robust", robust)
         self._labels: Labels | None = None
         # A learner for its parameters, and the engine that holds its state.
-        self._parts: tuple[Learner, _Engine] | None = None
+        self._parts: tuple[Learner, CombinerEngine] | None = None
         if learner is not None:
             if not isinstance(learner, Learner):
                 raise TypeError(f"learner must be a learner such as MLpol(n_experts), not {learner!r:.60}")
@@ -74,15 +71,15 @@ class Combiner(Saveable):
                 )
             self._parts, self._labels = self._assemble(learner), learner.labels
 
-    def _assemble(self, learner: Learner) -> tuple[Learner, _Engine]:
+    def _assemble(self, learner: Learner) -> tuple[Learner, CombinerEngine]:
         kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
         return learner._with(None), kind(learner._engine, *self._loss, self._gradient, self._robust)
 
-    def _parts_for(self, n_experts: int) -> tuple[Learner, _Engine]:
+    def _parts_for(self, n_experts: int) -> tuple[Learner, CombinerEngine]:
         # MLpol's seed only moves `act`, which a combiner never calls.
         return self._parts or self._assemble(MLpol(n_experts, seed=0))
 
-    def _adopt(self, parts: tuple[Learner, _Engine], labels: Labels | None) -> None:
+    def _adopt(self, parts: tuple[Learner, CombinerEngine], labels: Labels | None) -> None:
         """Takes on the size and the labels of the first forecasts."""
         if self._parts is not None and self._parts is not parts:
             raise RuntimeError(
@@ -93,12 +90,7 @@ class Combiner(Saveable):
     @property
     def learner(self) -> Learner | None:
         """A copy of the learner as it stands; None until the default one has been sized."""
-        return None if self._parts is None else self._learner_in(*self._parts)
-
-    def _learner_in(self, template: Learner, engine: _Engine) -> Learner:
-        learner = template._with(engine.learner())
-        learner._labels = self._labels
-        return learner
+        return None if self._parts is None else learner_in(*self._parts, self._labels)
 
     @property
     def weights(self) -> Floats | None:
@@ -163,33 +155,22 @@ class Combiner(Saveable):
             record: "weights" keeps the weights used in each round, in `history`.
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
+
+        An error undoes the call, and Ctrl-C keeps the rounds finished. Either way the exception's
+        `partial` is the `Combination` of those rounds, or None if there were none.
         """
         delay, threads = _checks.count("delay", delay), _checks.threads(threads)
         recording = bool(_checks.choices("record", record, ["weights"]))
         data = Forecasts(forecasts, outcomes, awake, self._labels)
         data.check_time_order()
-        rounds, width = data.matrix.shape
-        template, engine = parts = self._parts_for(width)
-        data.matrix.check_width(template.n_experts)
-        predictions = _data.allocate((rounds,))
-        weights = _data.allocate((rounds, width)) if recording else None
-        flat = None if weights is None else weights.reshape(-1)
-
-        def play(first: int, *block: Any) -> int:
-            return engine.play(block, delay, predictions, flat, first, threads)
-
-        with engine:
+        parts = self._parts_for(data.matrix.width)
+        data.matrix.check_width(parts[0].n_experts)
+        with parts[1]:
             before = self._parts, self._labels
             self._adopt(parts, data.matrix.labels)
             try:
-                with Progress(progress, rounds) as bar:
-                    feed(data.blocks(), play, bar)
-                engine.check_backlog()
-                learner, final_weights = self._learner_in(*parts), self.weights
-                assert final_weights is not None
-                return Combination(
-                    data, self._loss, learner, final_weights, predictions, weights, *engine.score()
-                )
+                run = Run(*parts, self._labels, self._loss, delay, threads)
+                return run.combination(data, recording, progress)
             except Exception:
                 self._parts, self._labels = before
                 raise
@@ -207,7 +188,7 @@ class Combiner(Saveable):
         template, engine = self._parts[0], self._parts[1].copy()
         return {
             **record,
-            "learner": inner(self._learner_in(template, engine)),
+            "learner": inner(learner_in(template, engine, self._labels)),
             "state": engine.export(),
         }
 

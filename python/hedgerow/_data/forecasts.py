@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow._data import time_index
 from hedgerow._data.arrays import Block, Floats, small_block_rows
 from hedgerow._data.labels import Labels
-from hedgerow._data.matrix import as_matrix
+from hedgerow._data.matrix import Matrix, as_matrix
 from hedgerow._data.outcome_column import refuse_outcome_column
 from hedgerow._data.series import as_floats, series_index
 from hedgerow._data.streams import is_block
@@ -52,6 +52,18 @@ class Forecasts:
         """For those who learn from the rounds in turn."""
         for index, name in self._indexes:
             time_index.check_order(index, name)
+
+    def _with(self, matrix: Matrix, outcomes: Floats, awake: Matrix | None) -> "Forecasts":
+        twin = object.__new__(Forecasts)
+        twin.matrix, twin.outcomes, twin.awake, twin._indexes = matrix, outcomes, awake, []
+        return twin
+
+    def copied(self) -> "Forecasts":
+        return self._with(self.matrix.copied(), self.outcomes.copy(), self.awake and self.awake.copied())
+
+    def head(self, rounds: int) -> "Forecasts":
+        awake = self.awake and replace(self.awake, rounds=rounds)
+        return self._with(replace(self.matrix, rounds=rounds), self.outcomes[:rounds], awake)
 
     def blocks(self, most_rows: int | None = None) -> Iterator[tuple[Block, Floats, Block | None]]:
         most_rows = min(most_rows or self.matrix.rounds, (self.awake or self.matrix).block_rows)

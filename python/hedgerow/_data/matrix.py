@@ -63,6 +63,13 @@ class Matrix:
     def blocks(self) -> Iterator[Block]:
         return (self.rows(start, stop) for start, stop in self.spans())
 
+    def copied(self) -> "Matrix":
+        """The same values, in memory that nobody else has."""
+        values = np.empty_like(self.rows(0, min(2, self.rounds)), np.float64, shape=self.shape)
+        for start, stop in self.spans():
+            values[start:stop] = self.rows(start, stop)
+        return Matrix(values, self.name, self.rounds, self.width, self.rounds, self.labels)
+
     def check_width(self, n_experts: int) -> None:
         if self.width != n_experts:
             hint = "; it looks transposed" if self.rounds == n_experts else ""
