@@ -60,9 +60,12 @@ fn wait(ready: impl Fn() -> bool, rest: fn()) {
 fn help(mailbox: &Mailbox, share: usize) {
     loop {
         wait(|| mailbox.0.load(Relaxed) != IDLE, thread::park);
-        let posted = mailbox.0.load(Relaxed);
-        if posted != IDLE && mailbox.0.compare_exchange(posted, BUSY, AcqRel, Relaxed).is_ok() {
-            // SAFETY: `share_out` keeps the job alive until this mailbox is idle again.
+        let seen = mailbox.0.load(Relaxed);
+        // What was seen may have been taken back, and another job posted at the same address.
+        if seen != IDLE
+            && let Ok(posted) = mailbox.0.compare_exchange(seen, BUSY, AcqRel, Relaxed)
+        {
+            // SAFETY: `share_out` keeps the job that was claimed alive until this mailbox is idle again.
             let job = unsafe { &*posted };
             if catch_unwind(AssertUnwindSafe(|| (job.work)(share))).is_err() {
                 job.panicked.store(true, Relaxed);
