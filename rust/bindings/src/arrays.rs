@@ -4,15 +4,12 @@
 //! That is sound while nothing in this module writes to them: every output is either made by the
 //! Python layer for the call, or checked against the inputs by [`output_beside`].
 
-use std::collections::HashMap;
-
-use hedgerow_core::{Fields, Matrix, Settings, State, Values};
+use hedgerow_core::{Matrix, Values};
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyUntypedArray};
+use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -30,8 +27,37 @@ pub fn plain<'a>(object: &'a Bound<PyAny>) -> Option<&'a [f64]> {
     locate(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
 }
 
-pub fn vector<'a>(object: &'a Bound<PyAny>) -> PyResult<&'a [f64]> {
-    plain(object).ok_or_else(|| PyTypeError::new_err("expected a contiguous float64 vector"))
+/// The values of a plain float64 matrix, row after row, and its shape.
+#[inline]
+pub fn plain_rows<'a>(object: &'a Bound<PyAny>) -> Option<(&'a [f64], [usize; 2])> {
+    let array = object.cast_exact::<PyArray2<f64>>().ok()?;
+    (array.is_c_contiguous() && array.data().is_aligned()).then_some(())?;
+    // SAFETY: the layout has been checked, and the borrow keeps the array alive.
+    Some((
+        unsafe { std::slice::from_raw_parts(array.data(), array.len()) },
+        [array.shape()[0], array.shape()[1]],
+    ))
+}
+
+/// The start and length of an array of any shape that is contiguous, aligned and native.
+fn locate_any<T: Element>(object: &Bound<PyAny>) -> PyResult<(*mut T, usize)> {
+    let array = object.cast::<PyArrayDyn<T>>().ok().filter(|array| array.is_c_contiguous());
+    match array {
+        // NumPy calls an empty array aligned wherever it is.
+        Some(array) if array.is_empty() => Ok((std::ptr::dangling_mut(), 0)),
+        Some(array) if array.data().is_aligned() => Ok((array.data(), array.len())),
+        _ => Err(PyTypeError::new_err("expected a contiguous array of the right type")),
+    }
+}
+
+/// The values of an array that the Python layer has made contiguous.
+pub fn values<'a, T: Element>(object: &'a Bound<PyAny>) -> PyResult<&'a [T]> {
+    // SAFETY: `locate_any` has checked the layout, and the borrow keeps the array alive.
+    locate_any(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
+}
+
+pub fn members(object: &Bound<PyAny>) -> PyResult<Vec<usize>> {
+    Ok(values::<i64>(object)?.iter().map(|&member| member as usize).collect())
 }
 
 /// A plain vector to write to, which must not overlap `input`. `None` if it is not plain.
@@ -41,8 +67,17 @@ pub fn output_beside<'a, T: Element>(
     name: &str,
     input: &[f64],
 ) -> PyResult<Option<&'a mut [T]>> {
-    let Some((start, length)) = locate::<T>(object) else { return Ok(None) };
-    // SAFETY: `locate` has checked that this is an array.
+    locate::<T>(object).map(|place| writable(object, place, name, input)).transpose()
+}
+
+#[inline]
+fn writable<'a, T>(
+    object: &'a mut Bound<PyAny>,
+    (start, length): (*mut T, usize),
+    name: &str,
+    input: &[f64],
+) -> PyResult<&'a mut [T]> {
+    // SAFETY: whoever found its place has checked that this is an array.
     if unsafe { (*object.cast_unchecked::<PyUntypedArray>().as_array_ptr()).fields.flags }
         & NPY_ARRAY_WRITEABLE
         == 0
@@ -54,13 +89,22 @@ pub fn output_beside<'a, T: Element>(
         return Err(PyValueError::new_err(format!("{name} overlaps the losses in memory")));
     }
     // SAFETY: the layout, the flag and the overlap have been checked.
-    Ok(Some(unsafe { std::slice::from_raw_parts_mut(start, length) }))
+    Ok(unsafe { std::slice::from_raw_parts_mut(start, length) })
 }
 
-/// A vector that the Python layer has made for this call to fill.
+/// An array of any shape to write to, which must not overlap `input`.
+pub fn output_rows_beside<'a, T: Element>(
+    object: &'a mut Bound<PyAny>,
+    name: &str,
+    input: &[f64],
+) -> PyResult<&'a mut [T]> {
+    let place = locate_any(object)?;
+    writable(object, place, name, input)
+}
+
+/// An array that the Python layer has made for this call to fill.
 pub fn output<'a, T: Element>(object: &'a mut Bound<PyAny>) -> PyResult<&'a mut [T]> {
-    output_beside(object, "the output", &[])?
-        .ok_or_else(|| PyTypeError::new_err("expected a contiguous vector"))
+    output_rows_beside(object, "the output", &[])
 }
 
 /// The `length` values from `start` on of a vector to fill.
@@ -81,64 +125,49 @@ pub fn optional_window<'a, T: Element>(
     object.as_mut().map(|object| window(object, start, length)).transpose()
 }
 
-/// An aligned matrix of float64, float32 or uint8, whose strides are not negative.
-pub fn matrix<'a>(object: &'a Bound<PyAny>, payoffs: bool) -> PyResult<Matrix<'a>> {
+/// An aligned array of float64, float32 or uint8, whose strides are not negative. Its axes are the
+/// rounds and the experts, with between them `members` unless all share it.
+pub fn matrix<'a>(object: &'a Bound<PyAny>, payoffs: bool, members: usize) -> PyResult<Matrix<'a>> {
     fn typed<'a, T: Element + 'a>(
         object: &'a Bound<PyAny>,
+        members: usize,
         wrap: fn(&'a [T]) -> Values<'a>,
     ) -> Option<Matrix<'a>> {
         let array = object
-            .cast::<PyArray2<T>>()
+            .cast::<PyArrayDyn<T>>()
             .ok()
             .filter(|array| !array.is_empty() && array.data().is_aligned())?;
-        let (rounds, width) = (array.shape()[0], array.shape()[1]);
-        let stride = |axis: usize, if_single: usize| match usize::try_from(array.strides()[axis]) {
-            _ if array.shape()[axis] == 1 => Some(if_single),
-            Ok(bytes) if bytes.is_multiple_of(size_of::<T>()) => Some(bytes / size_of::<T>()),
-            _ => None,
+        let (rounds, own, width) = match *array.shape() {
+            [rounds, width] => (rounds, 1, width),
+            [rounds, own, width] if own == members => (rounds, own, width),
+            _ => return None,
         };
-        let (row_stride, column_stride) = (stride(0, width)?, stride(1, 1)?);
-        let length = (rounds - 1) * row_stride + (width - 1) * column_stride + 1;
+        let stride =
+            |axis: usize, count: usize, if_single: usize| match usize::try_from(array.strides()[axis]) {
+                _ if count == 1 => Some(if_single),
+                Ok(bytes) if bytes.is_multiple_of(size_of::<T>()) => Some(bytes / size_of::<T>()),
+                _ => None,
+            };
+        let (row_stride, member_stride) = (stride(0, rounds, width)?, stride(1, own, 0)?);
+        let column_stride = stride(array.ndim() - 1, width, 1)?;
+        let length = (rounds - 1) * row_stride + (own - 1) * member_stride + (width - 1) * column_stride + 1;
         // SAFETY: this runs from the array's first element to its last, within one allocation.
         let values = wrap(unsafe { std::slice::from_raw_parts(array.data(), length) });
-        Some(Matrix { values, rounds, width, row_stride, column_stride, payoffs: false, known: None })
+        Some(Matrix {
+            values,
+            rounds,
+            width,
+            row_stride,
+            member_stride,
+            column_stride,
+            payoffs: false,
+            binary: false,
+        })
     }
-    let found = typed(object, Values::F64)
-        .or_else(|| typed(object, Values::F32))
-        .or_else(|| typed(object, Values::U8));
+    let found = typed(object, members, Values::F64)
+        .or_else(|| typed(object, members, Values::F32))
+        .or_else(|| typed(object, members, Values::U8));
     found
         .map(|matrix| Matrix { payoffs, ..matrix })
         .ok_or_else(|| PyTypeError::new_err("expected a readable matrix"))
-}
-
-/// What `hedgerow._engine.Recipe` holds: a rule's name and its parameters.
-#[derive(FromPyObject)]
-pub struct Recipe<'py> {
-    pub rule: String,
-    n_experts: usize,
-    numbers: HashMap<String, f64>,
-    per_expert: Option<Bound<'py, PyAny>>,
-}
-
-impl Recipe<'_> {
-    pub fn settings(&self, seed: u64) -> PyResult<Settings<'_>> {
-        let per_expert = self.per_expert.as_ref().map(vector).transpose()?;
-        Ok(Settings { n_experts: self.n_experts, seed, numbers: self.numbers.clone(), per_expert })
-    }
-}
-
-pub fn fields<'a>(state: &'a HashMap<String, Bound<PyAny>>) -> PyResult<Fields<'a>> {
-    state
-        .iter()
-        .map(|(name, values)| Ok((name.clone(), vector(values)?)))
-        .collect::<PyResult<_>>()
-        .map(Fields)
-}
-
-pub fn dictionary(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
-    let dictionary = PyDict::new(py);
-    for (name, values) in state {
-        dictionary.set_item(name, PyArray1::from_vec(py, values))?;
-    }
-    Ok(dictionary)
 }

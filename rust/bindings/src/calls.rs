@@ -18,21 +18,28 @@ static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn raise(error: Error) -> PyErr {
     match error {
-        Error::Invalid(message) => PyValueError::new_err(message),
+        Error::Invalid(message) | Error::OfMember { problem: message, .. } => PyValueError::new_err(message),
         Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
         Error::NoThread(_) => PyRuntimeError::new_err(error.to_string()),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }
 }
 
+/// As [`raise`], and names the member or the row that is at fault.
+pub fn raise_naming(noun: &str, error: Error) -> PyErr {
+    let Error::OfMember { member, problem } = error else { return raise(error) };
+    let raised = PyValueError::new_err(format!("{noun} {member}, {problem}"));
+    Python::attach(|py| raised.value(py).setattr(noun, member)).err().unwrap_or(raised)
+}
+
+pub fn raise_in_batch(error: Error) -> PyErr {
+    raise_naming("member", error)
+}
+
 /// Runs `work` on about `size` values, and lets other threads run meanwhile if that is long.
 #[inline]
-pub fn compute<T: Send>(
-    py: Python,
-    size: usize,
-    work: impl FnOnce() -> hedgerow_core::Result<T> + Send,
-) -> PyResult<T> {
-    if size >= LONG_WORK { py.detach(work) } else { work() }.map_err(raise)
+pub fn compute<T: Send>(py: Python, size: usize, work: impl FnOnce() -> T + Send) -> T {
+    if size >= LONG_WORK { py.detach(work) } else { work() }
 }
 
 /// Looks for signals, and tells `progress` how many more rounds are done.

@@ -1,18 +1,60 @@
-//! A combiner, for `hedgerow.combiner` to hold.
+//! A lone combiner, for the Python layer to hold.
 
-use std::collections::HashMap;
-
-use hedgerow_core::{Combiner, ForecastLoss, Forecasts, Score, thread_count};
+use hedgerow_core::{CombinerFigure, Combiners, ForecastLoss, Forecasts, thread_count};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{self, optional_window, plain};
 use crate::calls::{compute, raise};
+use crate::convert::{Named, dictionary, fields};
 use crate::engine::Engine;
 use crate::shared::Shared;
 
 #[pyclass(frozen, module = "hedgerow._core")]
-pub struct CombinerEngine(Shared<Combiner>);
+pub struct CombinerEngine(pub Shared<Combiners>);
+
+/// Forecasts, outcomes and confidences.
+pub type Block<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
+
+/// Plays the block's first rounds and returns their number. They are recorded from row `first` on.
+pub fn play(
+    shared: &Shared<Combiners>,
+    ((forecasts, outcomes, awake), delay): (Block, u64),
+    mut predictions: Bound<PyAny>,
+    mut weights: Option<Bound<PyAny>>,
+    first: usize,
+    threads: Option<usize>,
+) -> PyResult<hedgerow_core::Result<usize>> {
+    let (py, threads) = (predictions.py(), thread_count(threads).map_err(raise)?);
+    let combiners = &mut shared.in_turn(py)?.state;
+    let members = combiners.learners().members();
+    let forecasts = arrays::matrix(&forecasts, false, members)?;
+    let (start, length) = (first.saturating_mul(members), forecasts.rounds.saturating_mul(members));
+    let size = length.saturating_mul(forecasts.width);
+    let mut data = Forecasts {
+        forecasts,
+        outcomes: Some(arrays::values(&outcomes)?),
+        awake: awake.as_ref().map(|awake| arrays::matrix(awake, false, members)).transpose()?,
+        delay,
+        predictions: arrays::window(&mut predictions, start, length)?,
+        weights: optional_window(&mut weights, start.saturating_mul(forecasts.width), size)?,
+    };
+    Ok(compute(py, size, || combiners.run(&mut data, threads)))
+}
+
+/// What a long call goes back to after an error. Its score starts from 0.
+pub fn begin(combiners: &mut Combiners) -> PyResult<Combiners> {
+    combiners.reset_score().map_err(raise)?;
+    Ok(combiners.snapshot())
+}
+
+impl CombinerEngine {
+    fn figure(&self, py: Python, figure: CombinerFigure) -> PyResult<f64> {
+        let mut out = [0.0];
+        self.0.read(py)?.state.figure(figure, &mut out).map_err(raise)?;
+        Ok(out[0])
+    }
+}
 
 #[pymethods]
 impl CombinerEngine {
@@ -25,26 +67,33 @@ impl CombinerEngine {
         gradient: bool,
         robust: bool,
     ) -> PyResult<Self> {
-        let loss = ForecastLoss::named(loss, quantile).map_err(raise)?;
-        Ok(Self(Shared::new(Combiner::new(learner.0.read(py)?.state.snapshot(), loss, gradient, robust))))
+        let (learner, loss) =
+            (learner.0.read(py)?.state.snapshot(), ForecastLoss::named(loss, quantile).map_err(raise)?);
+        Ok(Self(Shared::new(Combiners::new(learner, loss, gradient, robust).map_err(raise)?)))
     }
 
     fn copy(&self, py: Python) -> PyResult<Self> {
         Ok(Self(Shared::new(self.0.read(py)?.state.snapshot())))
     }
 
+    fn kind(&self, py: Python) -> PyResult<String> {
+        Ok(self.0.read(py)?.state.describe_kind())
+    }
+
     fn learner(&self, py: Python) -> PyResult<Engine> {
-        Ok(Engine(Shared::new(self.0.read(py)?.state.learner.snapshot())))
+        Ok(Engine(Shared::new(self.0.read(py)?.state.learners().snapshot())))
     }
 
     fn rounds(&self, py: Python) -> PyResult<u64> {
-        Ok(self.0.read(py)?.state.rounds())
+        Ok(self.figure(py, CombinerFigure::Rounds)? as u64)
     }
 
     /// The summed loss and the number of rounds scored, since `with` began.
     fn score(&self, py: Python) -> PyResult<(f64, u64)> {
-        let score = self.0.read(py)?.state.score;
-        Ok((score.total(), score.rounds))
+        Ok((
+            self.figure(py, CombinerFigure::TotalLoss)?,
+            self.figure(py, CombinerFigure::ScoredRounds)? as u64,
+        ))
     }
 
     /// Predicts one round, and learns it if there is an outcome. Returns `None`, and does nothing,
@@ -61,11 +110,8 @@ impl CombinerEngine {
         else {
             return Ok(None);
         };
-        let prediction = match outcome {
-            Some(outcome) => self.0.write(py)?.state.update(forecasts, outcome, awake.flatten()),
-            None => self.0.read(py)?.state.predict(forecasts, awake.flatten()),
-        };
-        prediction.map(Some).map_err(raise)
+        let mut held = if outcome.is_some() { self.0.write(py) } else { self.0.read(py) }?;
+        held.state.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
     }
 
     fn weights(&self, mut out: Bound<PyAny>) -> PyResult<()> {
@@ -77,10 +123,7 @@ impl CombinerEngine {
     }
 
     fn __enter__(&self, py: Python) -> PyResult<()> {
-        self.0.begin(py, |combiner| {
-            combiner.score = Score::default();
-            combiner.snapshot()
-        })
+        self.0.begin(py, begin)
     }
 
     #[pyo3(signature = (_kind, raised, _traceback, /))]
@@ -93,37 +136,25 @@ impl CombinerEngine {
         self.0.end(raised)
     }
 
-    /// Inside `with`, plays the first rounds of (forecasts, outcomes, awake) and returns their number.
-    /// They are recorded from row `first` on.
+    /// It belongs inside `with`.
     fn play(
         &self,
-        block: (Bound<PyAny>, Bound<PyAny>, Option<Bound<PyAny>>),
+        block: Block,
         delay: u64,
-        mut predictions: Bound<PyAny>,
-        mut weights: Option<Bound<PyAny>>,
+        predictions: Bound<PyAny>,
+        weights: Option<Bound<PyAny>>,
         first: usize,
         threads: Option<usize>,
     ) -> PyResult<usize> {
-        let (py, (forecasts, outcomes, awake)) = (predictions.py(), &block);
-        let (forecasts, threads) = (arrays::matrix(forecasts, false)?, thread_count(threads).map_err(raise)?);
-        let mut data = Forecasts {
-            forecasts,
-            outcomes: arrays::vector(outcomes)?,
-            awake: awake.as_ref().map(|awake| arrays::matrix(awake, false)).transpose()?,
-            delay,
-            predictions: arrays::window(&mut predictions, first, forecasts.rounds)?,
-            weights: optional_window(&mut weights, first.saturating_mul(forecasts.width), forecasts.size())?,
-        };
-        let combiner = &mut self.0.in_turn(py)?.state;
-        compute(py, forecasts.size(), || combiner.run(&mut data, threads))
+        play(&self.0, (block, delay), predictions, weights, first, threads)?.map_err(raise)
     }
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let state = self.0.read(py)?.state.export().map_err(raise)?;
-        arrays::dictionary(py, state)
+        dictionary(py, state)
     }
 
-    fn restore(&self, py: Python, state: HashMap<String, Bound<PyAny>>) -> PyResult<()> {
-        self.0.write(py)?.state.import(&arrays::fields(&state)?).map_err(raise)
+    fn restore(&self, py: Python, state: Named) -> PyResult<()> {
+        self.0.write(py)?.state.import(&fields(&state)?).map_err(raise)
     }
 }

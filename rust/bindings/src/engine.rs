@@ -1,84 +1,107 @@
-//! A learner, for `hedgerow._learner` to hold.
+//! A lone learner, for the Python layer to hold.
 
-use std::collections::HashMap;
-
-use hedgerow_core::{History, Learner, thread_count};
+use hedgerow_core::{Figure, History, Learners, thread_count};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{self, Floats, Recipe, optional_window};
+use crate::arrays::{self, Floats, optional_window};
 use crate::calls::{compute, raise};
+use crate::convert::{Named, Spec, dictionary, fields};
 use crate::shared::Shared;
 
 #[pyclass(frozen, module = "hedgerow._core")]
-pub struct Engine(pub Shared<Learner>);
+pub struct Engine(pub Shared<Learners>);
+
+/// Plays the block's first rows and returns their number. They are recorded from row `first` on.
+pub fn play(
+    shared: &Shared<Learners>,
+    block: &Bound<PyAny>,
+    payoffs: bool,
+    mut history: Named,
+    first: usize,
+    threads: Option<usize>,
+) -> PyResult<hedgerow_core::Result<usize>> {
+    let (learners, threads) = (&mut shared.in_turn(block.py())?.state, thread_count(threads).map_err(raise)?);
+    let (members, matrix) = (learners.members(), arrays::matrix(block, payoffs, learners.members())?);
+    let (start, length) = (first.saturating_mul(members), matrix.rounds.saturating_mul(members));
+    let [mut loss, mut regret, mut actions, mut weights] =
+        ["loss", "regret", "actions", "weights"].map(|name| history.remove(name));
+    let size = length.saturating_mul(matrix.width);
+    let mut history = History {
+        loss: optional_window(&mut loss, start, length)?,
+        regret: optional_window(&mut regret, start, length)?,
+        actions: optional_window(&mut actions, start, length)?,
+        weights: optional_window(&mut weights, start.saturating_mul(matrix.width), size)?,
+    };
+    Ok(compute(block.py(), size, || learners.run(&matrix, &mut history, threads)))
+}
 
 impl Engine {
-    /// Has the learner fill a vector with one value for each expert.
-    fn fill(
-        &self,
-        mut out: Bound<PyAny>,
-        fill: fn(&mut Learner, &mut [f64]) -> hedgerow_core::Result<()>,
-    ) -> PyResult<()> {
-        let learner = &mut self.0.read(out.py())?.state;
-        let out = arrays::window(&mut out, 0, learner.n_experts())?;
-        fill(learner, out).map_err(raise)
+    fn figure(&self, py: Python, figure: Figure) -> PyResult<f64> {
+        let mut out = [0.0];
+        self.0.read(py)?.state.figure(figure, &mut out).map_err(raise)?;
+        Ok(out[0])
     }
 }
 
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(recipe: Recipe, seed: u64) -> PyResult<Self> {
-        Ok(Self(Shared::new(Learner::new(&recipe.rule, &recipe.settings(seed)?).map_err(raise)?)))
+    fn new(spec: Spec, seed: u64) -> PyResult<Self> {
+        Ok(Self(Shared::new(Learners::new(&spec.typed()?, seed).map_err(raise)?)))
     }
 
     fn copy(&self, py: Python) -> PyResult<Self> {
         Ok(Self(Shared::new(self.0.read(py)?.state.snapshot())))
     }
 
+    fn kind(&self, py: Python) -> PyResult<String> {
+        Ok(self.0.read(py)?.state.describe_kind())
+    }
+
     fn rounds(&self, py: Python) -> PyResult<u64> {
-        Ok(self.0.read(py)?.state.rounds())
+        Ok(self.figure(py, Figure::Rounds)? as u64)
     }
 
     fn total_loss(&self, py: Python) -> PyResult<f64> {
-        Ok(self.0.read(py)?.state.total_loss())
+        self.figure(py, Figure::TotalLoss)
     }
 
     fn regret(&self, py: Python) -> PyResult<f64> {
-        self.0.read(py)?.state.regret().map_err(raise)
+        self.figure(py, Figure::Regret)
     }
 
     fn offset(&self, py: Python) -> PyResult<f64> {
-        Ok(self.0.read(py)?.state.offset())
+        self.figure(py, Figure::Offset)
     }
 
     fn spread(&self, py: Python) -> PyResult<f64> {
-        let seen = self.0.read(py)?.state.seen();
-        Ok((seen.high - seen.low).max(0.0))
+        self.figure(py, Figure::Spread)
     }
 
     fn gap_sum(&self, py: Python) -> PyResult<f64> {
-        Ok(self.0.read(py)?.state.scalar("gap_sum").unwrap_or(0.0))
+        self.figure(py, Figure::GapSum)
     }
 
     fn curve<'py>(&self, py: Python<'py>) -> PyResult<(u64, Floats<'py>)> {
         let learner = &self.0.read(py)?.state;
-        let (stride, points) = learner.curve();
+        let (stride, points) = learner.curve().unwrap_or_default();
         Ok((stride, PyArray1::from_slice(py, points.as_flattened())))
     }
 
-    fn weights(&self, out: Bound<PyAny>) -> PyResult<()> {
-        self.fill(out, Learner::weights)
+    fn weights(&self, mut out: Bound<PyAny>) -> PyResult<()> {
+        self.0.read(out.py())?.state.weights(arrays::output(&mut out)?).map_err(raise)
     }
 
-    fn expert_losses(&self, out: Bound<PyAny>) -> PyResult<()> {
-        self.fill(out, Learner::expert_losses)
+    fn expert_losses(&self, mut out: Bound<PyAny>) -> PyResult<()> {
+        self.0.read(out.py())?.state.expert_losses(arrays::output(&mut out)?).map_err(raise)
     }
 
-    fn act(&self, py: Python) -> PyResult<usize> {
-        self.0.read(py)?.state.act().map_err(raise)
+    fn act(&self, py: Python) -> PyResult<i64> {
+        let mut action = [0];
+        self.0.read(py)?.state.act(&mut action).map_err(raise)?;
+        Ok(action[0])
     }
 
     /// Plays one round. Returns `None`, and does nothing, unless `row` is a plain float64 vector.
@@ -86,16 +109,16 @@ impl Engine {
     fn update(&self, row: &Bound<PyAny>, payoffs: bool) -> PyResult<Option<f64>> {
         let Some(losses) = arrays::plain(row) else { return Ok(None) };
         let learner = &mut self.0.write(row.py())?.state;
-        compute(row.py(), losses.len(), || learner.update(losses, payoffs)).map(Some)
+        compute(row.py(), losses.len(), || learner.update(losses, payoffs)).map(Some).map_err(raise)
     }
 
     #[pyo3(signature = (loss, payoff, /))]
     fn observe(&self, py: Python, loss: f64, payoff: bool) -> PyResult<()> {
-        self.0.write(py)?.state.observe(loss, payoff).map_err(raise)
+        self.0.write(py)?.state.observe(&[loss], payoff).map_err(raise)
     }
 
     fn __enter__(&self, py: Python) -> PyResult<()> {
-        self.0.begin(py, Learner::snapshot)
+        self.0.begin(py, |learner| Ok(learner.snapshot()))
     }
 
     #[pyo3(signature = (_kind, raised, _traceback, /))]
@@ -108,35 +131,24 @@ impl Engine {
         self.0.end(raised)
     }
 
-    /// Inside `with`, plays the block's first rows and returns their number. They are recorded from
-    /// row `first` of the history on.
+    /// It belongs inside `with`.
     fn play(
         &self,
         block: &Bound<PyAny>,
         payoffs: bool,
-        mut history: HashMap<String, Bound<PyAny>>,
+        history: Named,
         first: usize,
         threads: Option<usize>,
     ) -> PyResult<usize> {
-        let (matrix, threads) = (arrays::matrix(block, payoffs)?, thread_count(threads).map_err(raise)?);
-        let [mut loss, mut regret, mut actions, mut weights] =
-            ["loss", "regret", "actions", "weights"].map(|name| history.remove(name));
-        let mut history = History {
-            loss: optional_window(&mut loss, first, matrix.rounds)?,
-            regret: optional_window(&mut regret, first, matrix.rounds)?,
-            actions: optional_window(&mut actions, first, matrix.rounds)?,
-            weights: optional_window(&mut weights, first.saturating_mul(matrix.width), matrix.size())?,
-        };
-        let learner = &mut self.0.in_turn(block.py())?.state;
-        compute(block.py(), matrix.size(), || learner.run(&matrix, &mut history, threads))
+        play(&self.0, block, payoffs, history, first, threads)?.map_err(raise)
     }
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let state = self.0.read(py)?.state.export().map_err(raise)?;
-        arrays::dictionary(py, state)
+        dictionary(py, state)
     }
 
-    fn restore(&self, py: Python, state: HashMap<String, Bound<PyAny>>) -> PyResult<()> {
-        self.0.write(py)?.state.import(&arrays::fields(&state)?).map_err(raise)
+    fn restore(&self, py: Python, state: Named) -> PyResult<()> {
+        self.0.write(py)?.state.import(&fields(&state)?).map_err(raise)
     }
 }

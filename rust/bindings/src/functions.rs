@@ -4,15 +4,16 @@ use hedgerow_core::{Level, kernels};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Recipe, output_beside, plain};
-use crate::calls::raise;
+use crate::arrays::{output, output_beside, output_rows_beside, plain, values};
+use crate::calls::{raise, raise_naming};
+use crate::convert::Spec;
 
 #[pyfunction]
 #[pyo3(signature = (cumulative_losses, eta, out, /))]
 pub fn hedge_weights(cumulative_losses: &Bound<PyAny>, eta: f64, mut out: Bound<PyAny>) -> PyResult<bool> {
     let Some(losses) = plain(cumulative_losses) else { return Ok(false) };
     let Some(out) = output_beside(&mut out, "out", losses)? else { return Ok(false) };
-    kernels::hedge_weights(losses, eta, out).map(|()| true).map_err(raise)
+    kernels::hedge_weights(losses, &[eta], out).map(|()| true).map_err(raise)
 }
 
 #[pyfunction]
@@ -23,9 +24,10 @@ pub fn fixed_share_update(
     eta: f64,
     alpha: f64,
 ) -> PyResult<Option<f64>> {
-    let Some(losses) = plain(losses) else { return Ok(None) };
+    let (Some(losses), mut paid) = (plain(losses), [0.0]) else { return Ok(None) };
     let Some(weights) = output_beside(&mut weights, "weights", losses)? else { return Ok(None) };
-    kernels::fixed_share_update(weights, losses, eta, alpha).map(Some).map_err(raise)
+    kernels::fixed_share_update(weights, losses, &[eta], &[alpha], &mut paid).map_err(raise)?;
+    Ok(Some(paid[0]))
 }
 
 #[pyfunction]
@@ -33,16 +35,64 @@ pub fn fixed_share_update(
 pub fn perturbed_argmax(
     cumulative_payoffs: &Bound<PyAny>,
     perturbation: &Bound<PyAny>,
-) -> PyResult<Option<usize>> {
-    let (Some(payoffs), Some(perturbation)) = (plain(cumulative_payoffs), plain(perturbation)) else {
+) -> PyResult<Option<i64>> {
+    let (Some(payoffs), Some(perturbation), mut leader) =
+        (plain(cumulative_payoffs), plain(perturbation), [0])
+    else {
         return Ok(None);
     };
-    kernels::perturbed_argmax(payoffs, perturbation).map(Some).map_err(raise)
+    kernels::perturbed_argmax(payoffs, perturbation, &mut leader).map_err(raise)?;
+    Ok(Some(leader[0]))
+}
+
+fn raise_in_row(error: hedgerow_core::Error) -> PyErr {
+    raise_naming("row", error)
 }
 
 #[pyfunction]
-pub fn perturbation(recipe: Recipe, seed: u64, draw: u64, mut out: Bound<PyAny>) -> PyResult<()> {
-    hedgerow_core::perturbation(&recipe.settings(seed)?, draw, arrays::output(&mut out)?).map_err(raise)
+pub fn hedge_weights_rows(
+    cumulative_losses: &Bound<PyAny>,
+    eta: &Bound<PyAny>,
+    mut out: Bound<PyAny>,
+) -> PyResult<()> {
+    let (losses, eta) = (values(cumulative_losses)?, values::<f64>(eta)?.to_vec());
+    kernels::hedge_weights(losses, &eta, output_rows_beside(&mut out, "out", losses)?).map_err(raise_in_row)
+}
+
+#[pyfunction]
+pub fn fixed_share_update_rows(
+    mut weights: Bound<PyAny>,
+    losses: &Bound<PyAny>,
+    eta: &Bound<PyAny>,
+    alpha: &Bound<PyAny>,
+    mut paid: Bound<PyAny>,
+) -> PyResult<()> {
+    // The rates are copied, since they might be a view of the weights.
+    let (losses, eta, alpha) =
+        (values(losses)?, values::<f64>(eta)?.to_vec(), values::<f64>(alpha)?.to_vec());
+    let weights = output_rows_beside(&mut weights, "weights", losses)?;
+    kernels::fixed_share_update(weights, losses, &eta, &alpha, output(&mut paid)?).map_err(raise_in_row)
+}
+
+#[pyfunction]
+pub fn perturbed_argmax_rows(
+    cumulative_payoffs: &Bound<PyAny>,
+    perturbation: &Bound<PyAny>,
+    mut out: Bound<PyAny>,
+) -> PyResult<()> {
+    kernels::perturbed_argmax(values(cumulative_payoffs)?, values(perturbation)?, output(&mut out)?)
+        .map_err(raise_in_row)
+}
+
+#[pyfunction]
+pub fn perturbation(spec: Spec, seed: u64, draw: u64, mut out: Bound<PyAny>) -> PyResult<()> {
+    kernels::perturbation(&spec.typed()?, seed, draw, output(&mut out)?).map_err(raise)
+}
+
+/// Makes the whole process act as if it had this many cores, or again its own. For tests.
+#[pyfunction]
+pub fn pretend_cores(count: Option<usize>) {
+    hedgerow_core::pretend_cores(count);
 }
 
 fn name(level: &Level) -> String {

@@ -1,8 +1,11 @@
 //! `hedgerow._core`: converts between Python and the core crate, and delegates.
 
 mod arrays;
+mod batch;
 mod calls;
 mod combiner;
+mod combiner_batch;
+mod convert;
 mod engine;
 mod functions;
 mod hindsight;
@@ -17,17 +20,22 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::batch::BatchEngine;
+    #[pymodule_export]
     use crate::combiner::CombinerEngine;
+    #[pymodule_export]
+    use crate::combiner_batch::CombinerBatchEngine;
     #[pymodule_export]
     use crate::engine::Engine;
     #[pymodule_export]
     use crate::functions::{
-        fixed_share_update, hedge_weights, perturbation, perturbed_argmax, simd_levels, use_simd,
+        fixed_share_update, fixed_share_update_rows, hedge_weights, hedge_weights_rows, perturbation,
+        perturbed_argmax, perturbed_argmax_rows, pretend_cores, simd_levels, use_simd,
     };
     #[pymodule_export]
     use crate::hindsight::SequenceSearch;
     #[pymodule_export]
-    use crate::simulation::{Generator, checkpoints, learner_seed};
+    use crate::simulation::{Generator, checkpoints, learner_seed, replicates_side_by_side, simulate};
 
     #[pymodule_export]
     const LOWEST_FLOOR: f64 = hedgerow_core::kernels::LOWEST_FLOOR;

@@ -48,9 +48,9 @@ impl<T> Shared<T> {
         })
     }
 
-    pub fn begin(&self, py: Python, snapshot: impl FnOnce(&mut T) -> T) -> PyResult<()> {
+    pub fn begin(&self, py: Python, snapshot: impl FnOnce(&mut T) -> PyResult<T>) -> PyResult<()> {
         let mut held = self.write(py)?;
-        held.before = Some(Box::new(snapshot(&mut held.state)));
+        held.before = Some(Box::new(snapshot(&mut held.state)?));
         Ok(())
     }
 

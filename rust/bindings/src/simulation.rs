@@ -1,18 +1,21 @@
 //! Generated environments, and simulations against them.
 
-use hedgerow_core::environments::{Cycle, Environment};
-use hedgerow_core::simulation::{self, Entrant, Simulation};
-use hedgerow_core::{Error, thread_count};
+use hedgerow_core::simulate::{
+    self as core, Curves, Cycle, Entrant, Environment, Losses, Results, Simulation,
+};
+use hedgerow_core::{Error, Matrix, thread_count};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Recipe, vector};
+use crate::arrays;
 use crate::calls::{raise, report};
+use crate::convert::Spec;
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Generator(Environment);
 
 fn cycle(values: &Bound<PyAny>) -> PyResult<Cycle> {
-    Cycle::new(vector(values)?).map_err(raise)
+    Cycle::new(arrays::values(values)?).map_err(raise)
 }
 
 #[pymethods]
@@ -51,7 +54,7 @@ impl Generator {
         first_round: u64,
         mut out: Bound<PyAny>,
     ) -> PyResult<()> {
-        let (py, realization) = (out.py(), self.0.realize(rounds, seed, replication).map_err(raise)?);
+        let (py, realization) = (out.py(), self.0.realize(rounds, seed, &[replication]).map_err(raise)?);
         let out = arrays::output(&mut out)?;
         py.detach(|| realization.fill(first_round, out, 1));
         Ok(())
@@ -59,45 +62,91 @@ impl Generator {
 
     /// The planted path as (first round, expert) pairs. It is empty if there is none.
     fn segments(&self, rounds: u64, seed: u64, replication: u64) -> PyResult<Vec<(u64, usize)>> {
-        let realization = self.0.realize(rounds, seed, replication).map_err(raise)?;
-        Ok(realization.segments(0..rounds).map(|(rounds, expert)| (rounds.start, expert)).collect())
+        let realization = self.0.realize(rounds, seed, &[replication]).map_err(raise)?;
+        let (mut segments, found) = (Vec::new(), || realization.segments(0..rounds));
+        segments.try_reserve_exact(found().count()).map_err(|_| raise(Error::OutOfMemory(rounds.into())))?;
+        segments.extend(found().map(|(rounds, experts)| (rounds.start, experts[0])));
+        Ok(segments)
     }
+}
 
-    #[allow(clippy::too_many_arguments)]
-    fn simulate(
-        &self,
-        learners: Vec<(String, Recipe)>,
-        rounds: u64,
-        seed: u64,
-        replications: (u64, u64),
-        mut out: Bound<PyAny>,
-        threads: Option<usize>,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<()> {
-        let entrants = learners
-            .iter()
-            .map(|(name, recipe)| Ok(Entrant { name, rule: &recipe.rule, settings: recipe.settings(0)? }))
-            .collect::<PyResult<Vec<_>>>()?;
-        let simulation = Simulation { entrants: &entrants, environment: &self.0, rounds, seed };
-        let (py, threads) = (out.py(), thread_count(threads).map_err(raise)?);
-        let out = arrays::output(&mut out)?;
-        let mut reason = None;
-        let mut poll = |rounds| {
-            // A daemon thread may outlive the interpreter, and `attach` would then panic.
-            reason = Python::try_attach(|py| report(py, progress.as_ref(), rounds)).and_then(Result::err);
-            if reason.is_some() { Err(Error::Interrupted) } else { Ok(()) }
-        };
-        let outcome = py.detach(|| simulation.run(replications.0..replications.1, out, threads, &mut poll));
-        outcome.map_err(|error| reason.unwrap_or_else(|| raise(error)))
-    }
+/// What `hedgerow.simulation` has settled for a whole study.
+#[derive(FromPyObject)]
+pub struct Design {
+    rounds: u64,
+    seed: u64,
+    side_by_side: bool,
+    /// The replications in a share.
+    share: usize,
+    keeps_curves: bool,
+}
+
+/// A generator, or a (rounds, replications, experts) array with the size of its losses and whether all are 0 or 1.
+#[derive(FromPyObject)]
+pub enum Source<'py> {
+    Generated(Bound<'py, Generator>),
+    Given(Bound<'py, PyAny>, f64, bool),
+}
+
+/// Plays some replications, and writes their finals and their curves or sums.
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn simulate(
+    learners: Vec<(String, Spec)>,
+    source: Source,
+    design: Design,
+    replications: (u64, u64),
+    mut finals: Bound<PyAny>,
+    mut curves: Bound<PyAny>,
+    threads: Option<usize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<()> {
+    let (py, threads, replications) =
+        (finals.py(), thread_count(threads).map_err(raise)?, replications.0..replications.1);
+    let entrants = learners
+        .iter()
+        .map(|(name, spec)| Ok(Entrant { name, spec: spec.typed()? }))
+        .collect::<PyResult<Vec<_>>>()?;
+    let losses = match &source {
+        Source::Generated(generator) => Losses::Generated(&generator.get().0),
+        &Source::Given(ref array, size, binary) => {
+            let matrix = arrays::matrix(array, false, replications.clone().count())?;
+            if matrix.rounds as u64 != design.rounds {
+                return Err(PyValueError::new_err("the array does not hold every round"));
+            }
+            Losses::Given { matrix: Matrix { binary, ..matrix }, size }
+        }
+    };
+    let Design { rounds, seed, side_by_side, share, keeps_curves } = design;
+    let (simulation, curves) = (
+        Simulation { entrants: &entrants, losses, rounds, seed, side_by_side },
+        arrays::output(&mut curves)?,
+    );
+    let results = Results {
+        finals: arrays::output(&mut finals)?,
+        curves: if keeps_curves { Curves::Each(curves) } else { Curves::Summed(curves) },
+    };
+    let mut reason = None;
+    let mut poll = |rounds| {
+        // A daemon thread may outlive the interpreter, and `attach` would then panic.
+        reason = Python::try_attach(|py| report(py, progress.as_ref(), rounds)).and_then(Result::err);
+        if reason.is_some() { Err(Error::Interrupted) } else { Ok(()) }
+    };
+    let outcome = py.detach(|| simulation.run(replications, share, results, threads, &mut poll));
+    outcome.map_err(|error| reason.unwrap_or_else(|| raise(error)))
 }
 
 #[pyfunction]
 pub fn checkpoints(n_experts: usize, rounds: u64) -> Vec<u64> {
-    simulation::checkpoints(n_experts, rounds)
+    core::checkpoints(n_experts, rounds)
+}
+
+#[pyfunction]
+pub fn replicates_side_by_side(replications: usize, n_experts: usize) -> bool {
+    core::replicates_side_by_side(replications, n_experts)
 }
 
 #[pyfunction]
 pub fn learner_seed(seed: u64, replication: u64) -> u64 {
-    simulation::learner_seed(seed, replication)
+    hedgerow_core::member_seed(seed, replication)
 }

@@ -7,6 +7,9 @@ pub enum Error {
     /// Bad input. The message names the round, the expert or the parameter.
     #[error("{0}")]
     Invalid(String),
+    /// The same, where one learner of several is at fault.
+    #[error("{problem}")]
+    OfMember { member: usize, problem: String },
     #[error("not enough memory for {0} numbers")]
     OutOfMemory(u128),
     #[error("could not start a thread: {0}")]
@@ -19,6 +22,15 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// Blames a learner. A member that is named already counts from `member`.
+    pub(crate) fn of_member(self, member: usize) -> Self {
+        match self {
+            Self::Invalid(problem) => Self::OfMember { member, problem },
+            Self::OfMember { member: later, problem } => Self::OfMember { member: member + later, problem },
+            other => other,
+        }
+    }
+
     pub(crate) fn in_round(round: u64, problem: impl Display) -> Self {
         Self::Invalid(format!("round {round}: {problem}"))
     }
@@ -26,4 +38,9 @@ impl Error {
     pub(crate) fn at(round: u64, expert: usize, problem: impl Display) -> Self {
         Self::Invalid(format!("round {round}, expert {expert}: {problem}"))
     }
+}
+
+/// The error for a part of some saved state.
+pub(crate) fn misfit(name: &str) -> Error {
+    Error::Invalid(format!("the saved state is damaged: {name:?} does not fit this learner"))
 }

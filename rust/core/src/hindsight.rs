@@ -5,16 +5,15 @@
 //! plays a whole block of rounds while its costs stay in registers or cache.
 
 use crate::error::{Error, Result};
-use crate::limits::Limits;
-use crate::matrix::{Block, Matrix};
+use crate::input::{Block, Checks, Levelled, Matrix, Offset};
 use crate::memory::{self, Buffer};
-use crate::offset::{Levelled, Offset};
-use crate::run::{pieces, slices_for_a_moment};
-use crate::simd::{Column, First, Lanes, Min, Shape, Team, View, WIDEST, sweep, with_team};
+use crate::moments::{pieces, slices_for_a_moment};
+use crate::simd::{Lanes, WIDEST};
+use crate::sweep::{At, Column, Columns, Experts, First, Layout, Min, Task, View, perform, sweep};
 
-const COST: Column = Column::StateA;
+const COST: Column = Column::new(0);
 /// The round in which each path's last segment began.
-const START: Column = Column::StateB;
+const START: Column = Column::new(1);
 
 /// From `round` until the next entry, a level's best path ends on `expert`, whom it joined at `start`.
 #[derive(Clone, Copy)]
@@ -66,11 +65,13 @@ impl BestSequence {
             return Err(Error::in_round(self.rounds, format_args!("expected {} losses", self.width.max(1))));
         }
         let (mut scratch, mut room, first) = (Buffer::default(), Levelled::default(), self.rounds);
-        for slice in slices_for_a_moment(matrix.rounds, self.width.max(16).saturating_mul(self.levels())) {
+        for slice in slices_for_a_moment(matrix.rounds, self.levels(), self.width.max(16)) {
             for rows in pieces(slice, matrix.block_rows()) {
-                let block = matrix.block(rows, &mut scratch, 1)?;
-                Limits { infinite: true, ..Limits::FINITE }.check(&block, self.rounds, matrix.payoffs)?;
-                let (block, _) = self.offset.remove(block, &mut room)?;
+                let mut block = matrix.block(rows, &mut scratch, 1)?;
+                Checks::ANY_SIZE.check(&block, self.rounds as f64, matrix.payoffs)?;
+                if !self.offset.passes(&block) {
+                    block = self.offset.remove(block, &mut room)?.0;
+                }
                 self.play(&block)?;
             }
         }
@@ -82,7 +83,7 @@ impl BestSequence {
         // Before each round, the minimum of the level below: what it costs to switch into this one.
         let mut entry = vec![f64::INFINITY; block.rows.count];
         for (level, least) in self.least.iter_mut().enumerate() {
-            let mut view = View::new(self.width);
+            let mut view = View::new(self.width, 1);
             view.write(COST, &mut self.costs[level * padded..][..padded]);
             if let Some((starts, endings)) = &mut self.trail {
                 view.write(START, &mut starts[level * padded..][..padded]);
@@ -93,11 +94,9 @@ impl BestSequence {
                         .map_err(|_| Error::OutOfMemory(3 * endings.len() as u128))?;
                     memory::check_headroom(0)?;
                 }
-                with_team!(view, block.rows, 1, registers = true, |team| trace(
-                    team, &mut entry, least, round, endings
-                ));
+                perform(Trace { entry: &mut entry, least, first_round: round, endings }, view, block.rows, 1);
             } else {
-                with_team!(view, block.rows, 1, registers = true, |team| relax(team, &mut entry, least));
+                perform(Relax { entry: &mut entry, least }, view, block.rows, 1);
             }
         }
         self.rounds += block.rows.count as u64;
@@ -119,46 +118,75 @@ impl BestSequence {
 }
 
 /// Plays one level over a block, and leaves its own minima in `entry` for the level above.
-#[inline(always)]
-fn relax<S: Shape>(team: &mut Team<S>, entry: &mut [f64], least: &mut f64) {
-    for (row, entry) in entry.iter_mut().enumerate() {
-        team.seek(row);
-        let switch = std::mem::replace(entry, *least);
-        *least = sweep!(team, |at| {
-            let cost = at.get(COST).min(S::V::splat(switch)) + at.input();
-            at.set(COST, cost);
-            Min(cost)
-        });
+struct Relax<'a> {
+    entry: &'a mut [f64],
+    least: &'a mut f64,
+}
+
+impl Task<'_> for Relax<'_> {
+    type Output = ();
+    const COLUMNS: Columns = Columns::of(&[COST]);
+    const IN_REGISTERS: bool = true;
+    const SIDE_BY_SIDE: bool = false;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        let mut least = *self.least;
+        for (row, entry) in self.entry.iter_mut().enumerate() {
+            experts.seek(row);
+            let switch = std::mem::replace(entry, least);
+            least = sweep!(experts, |at| Min(step(at, switch))).lane(0);
+        }
+        *self.least = least;
     }
 }
 
-/// As [`relax`], and notes each change in how the level's best path ends.
+/// Each path either stays or switches in, and then takes the round's loss. Returns the new costs.
 #[inline(always)]
-fn trace<S: Shape>(
-    team: &mut Team<S>,
-    entry: &mut [f64],
-    least: &mut f64,
+fn step<L: Layout>(at: &mut At<L>, switch: f64) -> L::V {
+    let cost = at.get(COST).min(L::V::splat(switch)) + at.input();
+    at.set(COST, cost);
+    cost
+}
+
+/// As [`Relax`], and notes each change in how the level's best path ends.
+struct Trace<'a> {
+    entry: &'a mut [f64],
+    least: &'a mut f64,
     first_round: u64,
-    endings: &mut Vec<Ending>,
-) {
-    for (row, entry) in entry.iter_mut().enumerate() {
-        team.seek(row);
-        let (switch, round) = (std::mem::replace(entry, *least), first_round + row as u64);
-        *least = sweep!(team, |at| {
-            let switches = at.get(COST).above(switch);
-            at.set(START, S::V::select(switches, S::V::splat(round as f64), at.get(START)));
-            let cost = at.get(COST).min(S::V::splat(switch)) + at.input();
-            at.set(COST, cost);
-            Min(cost)
-        });
-        let last = endings.last().copied();
-        let expert = match last {
-            Some(last) if team.get(COST, last.expert) == *least => last.expert,
-            _ => sweep!(team, |at| First([at.get(COST), at.experts()]))[1] as usize,
-        };
-        let start = team.get(START, expert) as u64;
-        if last.is_none_or(|last| (last.expert, last.start) != (expert, start)) {
-            endings.push(Ending { round, start, expert });
+    endings: &'a mut Vec<Ending>,
+}
+
+impl Task<'_> for Trace<'_> {
+    type Output = ();
+    const COLUMNS: Columns = Columns::of(&[COST, START]);
+    const IN_REGISTERS: bool = true;
+    const SIDE_BY_SIDE: bool = false;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        let Self { entry, least, first_round, endings } = self;
+        for (row, entry) in entry.iter_mut().enumerate() {
+            experts.seek(row);
+            let (switch, round) = (std::mem::replace(entry, *least), first_round + row as u64);
+            let lowest = sweep!(experts, |at| {
+                at.set(
+                    START,
+                    L::V::select(at.get(COST).above(switch), L::V::splat(round as f64), at.get(START)),
+                );
+                Min(step(at, switch))
+            });
+            *least = lowest.lane(0);
+            let last = endings.last().copied();
+            let mut expert = L::X::splat(last.map_or(0.0, |last| last.expert as i64 as f64));
+            if !L::X::all(experts.get(COST, expert).equals(lowest)) {
+                [_, expert] = sweep!(experts, |at| First([at.get(COST), at.experts()]));
+            }
+            let (start, expert) =
+                (experts.get(START, expert).lane(0) as i64 as u64, expert.lane(0) as i64 as usize);
+            if last.is_none_or(|last| (last.expert, last.start) != (expert, start)) {
+                endings.push(Ending { round, start, expert });
+            }
         }
     }
 }

@@ -1,41 +1,40 @@
 //! Online learning from expert advice, vectorised. `docs/architecture.md` is the map.
+//!
+//! Each of these groups of modules uses only the groups before it.
 #![deny(unsafe_code)]
 
-mod bandits;
-mod combiner;
-mod curve;
-mod driver;
-pub mod environments;
 mod error;
-mod extent;
+mod simd;
+
+mod memory;
+mod moments;
+mod random;
+mod sampling;
+mod threads;
+mod two_floats;
+
+mod sweep;
+
+mod input;
+
+pub mod rules;
+
+mod group;
+
+mod feedback;
+
+mod learners;
+
+mod combiners;
 mod hindsight;
 pub mod kernels;
-mod learner;
-mod ledger;
-mod limits;
-mod matrix;
-mod memory;
-mod offset;
-mod random;
-mod rule;
-mod rules;
-mod run;
-mod sampling;
-mod simd;
-pub mod simulation;
-mod state;
-mod strategy;
-mod table;
-mod threads;
+pub mod simulate;
 
-pub use combiner::{Combiner, ForecastLoss, Forecasts, Score};
+pub use combiners::{CombinerFigure, Combiners, Forecasts};
 pub use error::{Error, Result};
+pub use feedback::forecast::ForecastLoss;
 pub use hindsight::BestSequence;
-pub use learner::Learner;
-pub use matrix::{Matrix, Values};
-pub use rule::Settings;
-pub use rules::perturbation;
-pub use run::History;
-pub use simd::level::Level;
-pub use state::{Fields, State};
-pub use threads::{read_environment, thread_count};
+pub use input::{Limits, Matrix, Values};
+pub use learners::{Fields, Figure, History, Learners, RuleSpec, Spec, State, member_seed};
+pub use simd::Level;
+pub use threads::{pretend_cores, read_environment, thread_count};

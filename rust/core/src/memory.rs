@@ -17,6 +17,13 @@ pub(crate) fn zeros<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory(length as u128))
 }
 
+pub(crate) fn filled<T: Clone>(value: T, length: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(length).map_err(|_| Error::OutOfMemory(length as u128))?;
+    values.resize(length, value);
+    Ok(values)
+}
+
 pub(crate) fn copied(values: &[f64]) -> Result<Vec<f64>> {
     let mut copy = zeros(values.len())?;
     copy.copy_from_slice(values);
@@ -81,6 +88,7 @@ impl Buffer {
     }
 
     /// At least `length` values, whose content is arbitrary.
+    #[inline(always)]
     pub fn at_least(&mut self, length: usize) -> Result<&mut [f64]> {
         if self.len() < length {
             *self = Self::new(length)?;

@@ -22,57 +22,57 @@ pub(crate) enum Purpose {
     LearnerSeeds,
 }
 
+/// One stream, or with a vector of words one in each lane.
 #[derive(Clone, Copy)]
-pub(crate) struct Stream {
-    start: u64,
-    key: u64,
+pub(crate) struct Stream<W = u64> {
+    pub start: W,
+    pub key: W,
 }
 
-impl Stream {
-    pub fn new(seed: u64, purpose: Purpose) -> Self {
-        let root = Self { start: seed, key: 0 };
+impl<W: Words> Stream<W> {
+    #[inline(always)]
+    pub fn new(seed: W, purpose: Purpose) -> Self {
+        let root = Self { start: seed, key: seed.and(0) };
         Self { start: root.word(2 * purpose as u64 + 1), key: root.word(2 * purpose as u64 + 2) }
     }
 
+    /// The stream that starts this many positions further on.
     #[inline(always)]
-    fn counter(self, position: u64) -> u64 {
-        position.times(GOLDEN).plus(self.start)
+    pub fn skip(self, positions: W) -> Self {
+        Self { start: self.start.plus_each(positions.times(GOLDEN)), ..self }
     }
 
     #[inline(always)]
-    fn mix<W: Words>(self, counter: W) -> W {
-        counter
-            .fold(30)
-            .times(0xBF58_476D_1CE4_E5B9)
-            .xor(self.key)
-            .fold(27)
-            .times(0x94D0_49BB_1331_11EB)
-            .fold(31)
-    }
-
-    #[inline(always)]
-    pub fn word(self, position: u64) -> u64 {
-        self.mix(self.counter(position))
+    pub fn word(self, position: u64) -> W {
+        let counter = self.start.plus(position.times(GOLDEN));
+        let halfway = fold(counter, 30).times(0xBF58_476D_1CE4_E5B9).xor_each(self.key);
+        fold(fold(halfway, 27).times(0x94D0_49BB_1331_11EB), 31)
     }
 
     /// A uniform number strictly between 0 and 1.
     #[inline(always)]
-    pub fn uniform(self, position: u64) -> f64 {
-        f64::from_bits(self.word(position).right(12).xor(1f64.to_bits())) - ALMOST_ONE
+    pub fn uniform<V: Lanes<Words = W>>(self, position: u64) -> V {
+        V::from_bits(self.word(position).right(12).plus(1f64.to_bits())) - ALMOST_ONE
     }
+}
 
-    /// [`Stream::uniform`] at `position` and the positions after it.
+impl Stream {
+    /// The same stream, with each lane one position ahead of the lane before.
     #[inline(always)]
-    pub fn uniforms<V: Lanes>(self, position: u64) -> V {
-        V::from_bits(self.mix(V::counting(self.counter(position), GOLDEN)).right(12).xor(1f64.to_bits()))
-            - ALMOST_ONE
+    pub fn across<V: Lanes>(self) -> Stream<V::Words> {
+        Stream { start: V::counting(self.start, GOLDEN), key: V::counting(self.key, 0) }
     }
+}
+
+#[inline(always)]
+fn fold<W: Words>(word: W, places: u32) -> W {
+    word.xor_each(word.right(places))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::vectorized;
+    use crate::simd::{Each, vectorized};
 
     #[test]
     fn without_a_key_the_stream_is_splitmix64() {
@@ -81,10 +81,11 @@ mod tests {
 
     #[test]
     fn lanes_draw_what_scalars_draw() {
-        let stream = Stream::new(7, Purpose::Noise);
-        for lane in 0..8 {
-            let drawn = vectorized!(|V| stream.uniforms::<V>(100).lane(lane));
-            assert_eq!(drawn, stream.uniform(100 + lane as u64));
+        fn draw<V: Lanes>(stream: Stream) -> Each {
+            stream.across::<V>().uniform::<V>(100).each()
         }
+        let stream = Stream::new(7, Purpose::Noise);
+        let expected: Each = std::array::from_fn(|lane| stream.uniform(100 + lane as u64));
+        assert_eq!(vectorized!(draw::<Eight>(stream: Stream) -> Each), expected);
     }
 }

@@ -22,26 +22,63 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
         let (left, right) = values.split_at(values.len() / 2);
         return sum(left) + sum(right);
     }
-    vectorized!(|V| sum_lanes::<V>(values))
+    vectorized!(sum_lanes::<Eight>(values: &[f64]) -> f64)
+}
+
+/// Where the group of weights starts in which the running sum exceeds `target`, and the sum before it.
+#[inline(always)]
+fn skip_groups<V: Lanes>(weights: &[f64], target: f64) -> (usize, f64) {
+    let (mut start, mut passed) = (0, 0.0);
+    while start + GROUP < weights.len() {
+        let next = passed + sum_lanes::<V>(&weights[start..start + GROUP]);
+        if next > target {
+            break;
+        }
+        (start, passed) = (start + GROUP, next);
+    }
+    (start, passed)
 }
 
 /// The first index at which the running sum exceeds `target`, or else the last positive weight.
 pub(crate) fn invert(weights: &[f64], target: f64) -> usize {
-    let (mut start, mut passed) = (0, 0.0);
-    vectorized!(|V| {
-        while start + GROUP < weights.len() {
-            let next = passed + sum_lanes::<V>(&weights[start..start + GROUP]);
-            if next > target {
-                break;
-            }
-            (start, passed) = (start + GROUP, next);
-        }
-    });
+    let (start, mut passed) = if weights.len() > GROUP {
+        vectorized!(skip_groups::<Eight>(weights: &[f64], target: f64) -> (usize, f64))
+    } else {
+        (0, 0.0)
+    };
     let found = weights[start..].iter().position(|weight| {
         passed += weight;
         passed > target
     });
     found.map(|index| start + index).or_else(|| weights.iter().rposition(|&weight| weight > 0.0)).unwrap_or(0)
+}
+
+/// [`invert`] for the weights in each lane.
+#[inline(always)]
+pub(crate) fn invert_each<X: Lanes>(weights: &[f64], target: X) -> X {
+    if const { X::LEN == 1 } {
+        return X::splat(invert(weights, target.lane(0)) as f64);
+    }
+    let (mut passed, mut found) = (X::splat(0.0), X::splat(0.0));
+    for (index, weight) in weights.chunks_exact(X::LEN).enumerate() {
+        let weight = X::load(weight);
+        found = X::select(passed.at_most(target) & weight.above(0.0), X::splat(index as f64), found);
+        passed = passed + weight;
+    }
+    found
+}
+
+/// The sum of the values in each lane.
+#[inline(always)]
+pub(crate) fn sum_each<X: Lanes>(values: &[f64]) -> X {
+    if X::LEN == 1 && values.len() > 1 {
+        return X::splat(sum(values));
+    }
+    let mut total = X::load(values);
+    for vector in values.chunks_exact(X::LEN).skip(1) {
+        total = total + X::load(vector);
+    }
+    total
 }
 
 #[cfg(test)]

@@ -1,58 +1,66 @@
 //! AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014): Hedge whose rate is ln N over the
 //! summed gaps between its expected loss and its mix loss.
 
-use super::exponential::{AdaptiveRate, Mix, Scores};
-use super::prior::LogPrior;
+use serde::Deserialize;
+
+use super::exponential::{Rate, Scores, measure};
+use super::ledger::tally_exactly;
+use super::prior::{LogPrior, PRIOR};
+use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Rule, Start, WEIGHT};
 use crate::error::Result;
-use crate::ledger::tally_exactly;
-use crate::rule::{Rule, Scalars, Settings};
-use crate::simd::{Column, Shape, Team, sweep};
-use crate::table::{Columns, Table};
+use crate::simd::Lanes;
+use crate::sweep::{Column, Experts, Layout, sweep};
 
-const LOG_WEIGHT: Column = Column::Work;
+const COMPLEXITY: Number = Number(0);
+const GAP_SUM: Number = Number(1);
 
-#[derive(Clone, Copy)]
-pub struct AdaHedge {
-    prior: LogPrior,
-    rate: AdaptiveRate,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub complexity: f64,
 }
 
-impl AdaHedge {
-    pub fn new(settings: &Settings, table: &mut Table) -> Result<Self> {
-        let rate = AdaptiveRate { complexity: settings.require("complexity")?, gap_sum: 0.0 };
-        Ok(Self { prior: LogPrior::new(settings, table)?, rate })
-    }
-
-    /// While the rate is infinite all the experts are tied, so any finite rate gives the prior.
-    #[inline(always)]
-    fn finite_eta(&self) -> f64 {
-        self.rate.eta().unwrap_or(1.0)
-    }
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AdaHedge {
+    prior: LogPrior,
 }
 
 impl Rule for AdaHedge {
-    type Report = f64;
-    const SCRATCH: Columns = Columns::of(&[LOG_WEIGHT]);
+    type Spec = Spec;
+    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (WEIGHT, Kept::Scratch)];
+    const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Saved("gap_sum")];
+
+    fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
+        start.numbers[COMPLEXITY] = spec.complexity;
+        Ok(Self { prior: LogPrior::new(start)? })
+    }
+}
+
+#[inline(always)]
+fn rate<X: Lanes>(now: &Now<AdaHedge, X>) -> Rate<X> {
+    Rate::adaptive(now.numbers[COMPLEXITY], now.numbers[GAP_SUM])
+}
+
+impl FullFeedback for AdaHedge {
+    type Notes<X: Lanes> = ();
 
     #[inline(always)]
-    fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, _: u64) -> f64 {
-        let prior = self.prior;
-        let scores = Scores::find(team, self.finite_eta(), prior, false);
-        sweep!(team, |at| {
-            at.set(LOG_WEIGHT, scores.at(at, prior, false));
+    fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
+        // While the rate is infinite all the experts are tied, so any finite rate gives the prior.
+        let scores = Scores::find(experts, rate(now).finite_or(1.0), self.prior, false);
+        sweep!(experts, |at| {
+            at.set(WEIGHT, scores.at(at, self.prior, false));
             tally_exactly(at, at.loss());
         });
-        let mix = Mix::measure(team, self.rate.eta());
-        self.rate.gap_sum += mix.gap;
+        let mix = measure(experts, rate(now));
+        now.numbers[GAP_SUM] = now.numbers[GAP_SUM] + mix.gap;
         mix.paid
     }
 
     #[inline(always)]
-    fn weigh<S: Shape>(&self, team: &mut Team<S>, _: u64, sleepers: bool) {
-        Scores::weigh(team, self.finite_eta(), self.prior, sleepers);
-    }
-
-    fn scalars(&mut self) -> Scalars<'_> {
-        vec![("gap_sum", &mut self.rate.gap_sum)]
+    fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool) {
+        Scores::weigh(experts, rate(now).finite_or(1.0), self.prior, sleepers);
     }
 }
+
+impl ForecastFeedback for AdaHedge {}

@@ -1,112 +1,187 @@
 //! Fixed Share on linear weights, for a fixed rate and a floor alpha * prior of at least 1e-140.
 //!
-//! One sweep a round shares, pays and multiplies. The weights are left unnormalised, so that no
-//! round waits for a division: expert i's is `keep * posterior[i] + mass * share * prior[i]`, and
-//! together they come to `mass`.
+//! The state is the last round's posterior, unnormalised, and its sum. One sweep a round shares,
+//! pays and multiplies, so that no round waits for a division.
 
-use super::prior::Prior;
+use serde::Deserialize;
+
+use super::ledger::tally;
+use super::pace::{CAREFUL, Decay, MILD, Pace};
+use super::prior::{PRIOR, Prior};
+use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Start, WEIGHT, column};
 use crate::error::Result;
-use crate::extent::Extent;
-use crate::ledger::tally;
-use crate::rule::{CAREFUL, Pace, Rule, Scalars, Settings};
-use crate::simd::{At, Column, Lanes, Min, Shape, Sum, Team, rarely, sweep};
-use crate::table::Table;
+use crate::simd::{Lanes, rarely};
+use crate::sweep::{At, Column, Experts, Layout, Min, Sum, sweep};
 
-const POSTERIOR: Column = Column::StateA;
+pub(crate) const POSTERIOR: Column = column(1);
+const ETA: Number = Number(0);
+const ALPHA: Number = Number(1);
+const POSTERIOR_SUM: Number = Number(2);
+
 /// Outside this range the mass is divided out, before products with it underflow or overflow.
 const MASS: std::ops::Range<f64> = 1e-10..1e3;
-/// Up to this eta * spread, a block's lowest loss can stand in for each row's without underflow.
-const SHARED_SHIFT: f64 = 30.0;
 
-/// The share that follows round t: a constant, or 1 / (t + 2) with rounds counted from 0.
-#[derive(Clone, Copy)]
-pub struct Alpha(pub Option<f64>);
-
-impl Alpha {
-    #[inline(always)]
-    pub fn after(self, round: u64) -> f64 {
-        match self.0 {
-            Some(alpha) => alpha,
-            None => {
-                rarely();
-                1.0 / (round + 2) as f64
-            }
-        }
-    }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub eta: f64,
+    /// Without it, the share after t rounds is 1 / (t + 1).
+    pub alpha: Option<f64>,
 }
 
-#[derive(Clone, Copy)]
-pub struct FixedShare {
-    eta: f64,
-    alpha: Alpha,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FixedShare {
     prior: Prior,
-    keep: f64,
-    share: f64,
-    mass: f64,
-    extent: Extent,
+    scheduled: bool,
 }
 
-impl FixedShare {
-    pub fn new(settings: &Settings, table: &mut Table) -> Result<Self> {
-        let (eta, alpha, prior) =
-            (settings.require("eta")?, Alpha(settings.get("alpha")), Prior::new(settings, table)?);
-        Ok(Self { eta, alpha, prior, keep: 0.0, share: 1.0, mass: 1.0, extent: Extent::EMPTY })
+/// Weights of `keep * posterior + mass * share * prior`, which together come to `mass`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mixture<X> {
+    keep: X,
+    share: X,
+    mass: X,
+}
+
+impl<X: Lanes> Mixture<X> {
+    #[inline(always)]
+    pub fn normalised(share: X, posterior_sum: X) -> Self {
+        Self { keep: (-share + 1.0) / posterior_sum, share, mass: X::splat(1.0) }
+    }
+
+    /// It divides only where it must.
+    #[inline(always)]
+    fn new(share: X, posterior_sum: X) -> Self {
+        let mut mixture = Self { keep: -share + 1.0, share, mass: posterior_sum };
+        let stray = posterior_sum.below(MASS.start) | posterior_sum.above(MASS.end);
+        if X::any(stray) {
+            rarely();
+            mixture.keep = X::select(stray, Self::normalised(share, posterior_sum).keep, mixture.keep);
+            mixture.mass = posterior_sum.or_else(!stray, 1.0);
+        }
+        mixture
     }
 
     #[inline(always)]
-    fn weight<S: Shape>(&self, at: &At<S>) -> S::V {
-        S::V::splat(self.mass).mul_add(self.prior.at(at) * self.share, at.get(POSTERIOR) * self.keep)
+    pub fn weight<L: Layout<X = X>>(self, at: &At<L>, prior: Prior) -> L::V {
+        L::spread(self.mass)
+            .mul_add(prior.at(at) * L::spread(self.share), at.get(POSTERIOR) * L::spread(self.keep))
     }
+}
+
+/// Multiplies weights by their decay. Gathers the posterior's sum, and the weighted sum of the losses.
+#[inline(always)]
+pub(crate) fn reweigh<L: Layout, const PACE: u8>(
+    at: &mut At<L>,
+    weight: L::V,
+    loss: L::V,
+    decay: Decay<L::X>,
+) -> (Sum<L::V>, Sum<L::V>) {
+    let posterior = weight * decay.of::<L, PACE>(loss);
+    at.set(POSTERIOR, posterior);
+    (Sum(posterior), Sum(weight * loss))
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Notes<X> {
+    mixture: Mixture<X>,
+    decay: Decay<X>,
+    /// At the careful pace: the stretch's lowest loss, and whether it can stand in for each round's.
+    low: X,
+    is_mild: bool,
 }
 
 impl Rule for FixedShare {
-    type Report = f64;
-    const STATE: &'static [(&'static str, Column)] = &[("posterior", POSTERIOR)];
-    const IN_REGISTERS: bool = true;
-    const FASTEST: Pace = Pace::Gentle;
+    type Spec = Spec;
+    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (POSTERIOR, Kept::Saved("posterior"))];
+    const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Fixed, Kept::Saved("posterior_sum")];
 
-    #[inline(always)]
-    fn begin<S: Shape>(&mut self, _: &mut Team<S>, extent: Extent, _: usize) -> Pace {
-        self.extent = extent;
-        Pace::for_rate(self.eta, extent)
-    }
-
-    #[inline(always)]
-    fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, round: u64) -> f64 {
-        let rule = *self;
-        let shift = if PACE != CAREFUL {
-            rule.extent.middle()
-        } else if rule.eta * rule.extent.spread() <= SHARED_SHIFT {
-            rule.extent.low
-        } else {
-            sweep!(team, |at| Min(rule.prior.only(at, at.loss(), f64::INFINITY)))
-        };
-        let (mass, paid) = sweep!(team, |at| {
-            let (weight, mut loss) = (rule.weight(at), at.loss());
-            tally(at, loss);
-            if PACE == CAREFUL {
-                loss = rule.prior.only(at, loss, shift);
-            }
-            let posterior = weight * Pace::exp::<_, PACE>((loss - shift) * -rule.eta);
-            at.set(POSTERIOR, posterior);
-            (Sum(posterior), Sum(weight * loss))
-        });
-        self.share = rule.alpha.after(round);
-        (self.keep, self.mass) = (1.0 - self.share, mass);
-        if !MASS.contains(&mass) {
-            rarely();
-            (self.keep, self.mass) = (self.keep / mass, 1.0);
-        }
-        if PACE == CAREFUL && shift == f64::INFINITY { f64::NAN } else { paid / rule.mass }
-    }
-
-    #[inline(always)]
-    fn weigh<S: Shape>(&self, team: &mut Team<S>, _: u64, _: bool) {
-        let rule = *self;
-        sweep!(team, |at| at.set(Column::Work, rule.weight(at)));
-    }
-
-    fn scalars(&mut self) -> Scalars<'_> {
-        vec![("keep", &mut self.keep), ("share", &mut self.share), ("mass", &mut self.mass)]
+    fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
+        start.numbers[ETA] = spec.eta;
+        start.numbers[ALPHA] = spec.alpha.unwrap_or(0.0);
+        start.numbers[POSTERIOR_SUM] = 1.0;
+        Ok(Self { prior: Prior::new(start)?, scheduled: spec.alpha.is_none() })
     }
 }
+
+/// The share that follows this many rounds, if none was given.
+#[inline(always)]
+pub(crate) fn scheduled_share<X: Lanes>(rounds: X) -> X {
+    X::splat(1.0) / (rounds + 1.0)
+}
+
+impl FixedShare {
+    #[inline(always)]
+    fn share_after<X: Lanes>(self, rounds: X, now: &Now<Self, X>) -> X {
+        if self.scheduled {
+            rarely();
+            return scheduled_share(rounds);
+        }
+        now.numbers[ALPHA]
+    }
+
+    /// The coming round's weights. The first round's are all share.
+    #[inline(always)]
+    fn mixture<X: Lanes>(self, now: &Now<Self, X>) -> Mixture<X> {
+        Mixture::new(
+            self.share_after(now.round, now).or_else(now.round.above(0.0), 1.0),
+            now.numbers[POSTERIOR_SUM],
+        )
+    }
+}
+
+impl FullFeedback for FixedShare {
+    type Notes<X: Lanes> = Notes<X>;
+    const IN_REGISTERS: bool = true;
+    const PACES: &[Pace] = Pace::FASTER;
+
+    #[inline(always)]
+    fn begin<L: Layout>(
+        self,
+        _: &mut Experts<L>,
+        now: &mut Now<Self, L::X>,
+        outlook: Outlook<L::X>,
+    ) -> (Pace, usize) {
+        let (eta, interval) = (now.numbers[ETA], outlook.interval);
+        let (pace, decay) = Decay::plan(eta, interval, outlook.binary);
+        let is_mild = L::X::all((eta * interval.spread()).below(MILD));
+        now.notes = Notes { mixture: self.mixture(now), decay, low: interval.low, is_mild };
+        (pace, outlook.rounds)
+    }
+
+    #[inline(always)]
+    fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
+        let Notes { mixture, mut decay, low, is_mild } = now.notes;
+        if const { PACE == CAREFUL } {
+            decay.shift = if is_mild {
+                low
+            } else {
+                sweep!(experts, |at| Min(self.prior.only(at, at.loss(), f64::INFINITY)))
+            };
+        }
+        let (sum, paid) = sweep!(experts, |at| {
+            let (weight, mut loss) = (mixture.weight(at, self.prior), at.loss());
+            tally(at, loss);
+            if const { PACE == CAREFUL } {
+                loss = self.prior.select(at, loss, L::spread(decay.shift));
+            }
+            reweigh::<L, PACE>(at, weight, loss, decay)
+        });
+        now.numbers[POSTERIOR_SUM] = sum;
+        now.notes.mixture = Mixture::new(self.share_after(now.round + 1.0, now), sum);
+        let paid = paid / mixture.mass;
+        if const { PACE == CAREFUL } {
+            paid.or_else(decay.shift.below(f64::INFINITY), f64::NAN)
+        } else {
+            paid
+        }
+    }
+
+    #[inline(always)]
+    fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, _: bool) {
+        let mixture = self.mixture(now);
+        sweep!(experts, |at| at.set(WEIGHT, mixture.weight(at, self.prior)));
+    }
+}
+
+impl ForecastFeedback for FixedShare {}

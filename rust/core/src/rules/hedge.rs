@@ -3,119 +3,168 @@
 //! The ledger is the only state. A careful round takes the weights from it. At a faster pace they
 //! are taken from it once for each stretch, and multiplied from round to round.
 
-use super::exponential::{Scores, infinite_if_nan};
-use super::prior::LogPrior;
-use crate::error::Result;
-use crate::extent::Extent;
-use crate::ledger::{tally, tally_exactly};
-use crate::rule::{CAREFUL, Pace, Report, Rule, Settings};
-use crate::simd::{Any, Column, Lanes, Shape, Sum, Team, exp, sweep};
-use crate::table::{Columns, Table};
+use serde::Deserialize;
 
-const WEIGHT: Column = Column::Work;
-/// A stretch moves a log weight by at most 89. One below this can neither matter nor turn subnormal.
+use super::exponential::{Scores, infinite_if_nan};
+use super::ledger::{tally, tally_exactly};
+use super::pace::{CAREFUL, Decay, Pace};
+use super::prior::{LogPrior, PRIOR};
+use super::rule::{
+    ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Separable, Start, WEIGHT,
+};
+use crate::error::Result;
+use crate::simd::{Lanes, exp};
+use crate::sweep::{Any, Column, Experts, Layout, Sum, sweep};
+
+const ETA: Number = Number(0);
+
+/// The most rounds in a stretch, and how far it may move a log weight.
+const STRETCH: usize = 256;
+const DRIFT: f64 = 150.0;
+/// A log weight below this can neither come to matter nor turn subnormal within a stretch.
 const NEGLIGIBLE: f64 = -500.0;
 /// A fast pace books losses plainly, which is accurate while eta |loss| is at most this.
 const PLAIN: f64 = 4.0;
 /// Weights grow during a stretch, and their products with losses up to this cannot overflow.
 const MODERATE: f64 = 1e200;
 
-#[derive(Clone, Copy)]
-pub struct Hedge {
-    prior: LogPrior,
-    /// What the present stretch's weights are relative to.
-    scores: Scores,
-    middle: f64,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub eta: f64,
 }
 
-impl Hedge {
-    pub fn new(settings: &Settings, table: &mut Table) -> Result<Self> {
-        let scores = Scores { eta: settings.require("eta")?, ..Scores::default() };
-        Ok(Self { prior: LogPrior::new(settings, table)?, scores, middle: 0.0 })
-    }
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hedge {
+    prior: LogPrior,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Notes<X> {
+    decay: Decay<X>,
+    /// What the weights of the last round were relative to, and their sum.
+    scores: Scores<X>,
+    mass: X,
 }
 
 impl Rule for Hedge {
-    type Report = Weighed;
-    const SCRATCH: Columns = Columns::of(&[WEIGHT]);
+    type Spec = Spec;
+    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (WEIGHT, Kept::Scratch)];
+    const NUMBERS: &[Kept] = &[Kept::Fixed];
+
+    fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
+        start.numbers[ETA] = spec.eta;
+        Ok(Self { prior: LogPrior::new(start)? })
+    }
+}
+
+impl FullFeedback for Hedge {
+    type Notes<X: Lanes> = Notes<X>;
     const IN_REGISTERS: bool = true;
-    const FASTEST: Pace = Pace::Gentle;
-    const STRETCH: usize = 256;
+    const PACES: &[Pace] = Pace::FASTER;
 
     #[inline(always)]
-    fn begin<S: Shape>(&mut self, team: &mut Team<S>, extent: Extent, rounds: usize) -> Pace {
-        let (eta, prior) = (self.scores.eta, self.prior);
-        let pace = Pace::for_rate(eta, extent);
-        if rounds == 1 || pace == Pace::Careful || extent.magnitude() > (PLAIN / eta).min(MODERATE) {
-            return Pace::Careful;
+    fn begin<L: Layout>(
+        self,
+        experts: &mut Experts<L>,
+        now: &mut Now<Self, L::X>,
+        outlook: Outlook<L::X>,
+    ) -> (Pace, usize) {
+        let (eta, size) = (now.numbers[ETA], outlook.interval.magnitude());
+        if outlook.rounds == 1
+            || !(outlook.binary || L::X::all((eta * size).below(PLAIN) & size.below(MODERATE)))
+        {
+            return (Pace::Careful, outlook.rounds);
         }
-        let scores = Scores::find(team, eta, prior, false);
-        sweep!(team, |at| {
-            let score = scores.at(at, prior, false);
+        let (pace, decay) = Decay::plan(eta, outlook.interval, outlook.binary);
+        if pace == Pace::Careful {
+            return (pace, outlook.rounds);
+        }
+        let mut scores = Scores::find(experts, eta, self.prior, false);
+        sweep!(experts, |at| {
+            let score = scores.at(at, self.prior, false);
             at.set(WEIGHT, exp(score).or_else(score.above(NEGLIGIBLE), 0.0));
         });
-        (self.scores, self.middle) = (scores, extent.middle());
-        pace
+        // Each round, the first too, starts by moving the top.
+        scores.top = scores.top + eta * decay.shift;
+        (now.notes.decay, now.notes.scores) = (decay, scores);
+        // Only the binary pace can be steep enough to drift that far.
+        let rounds = if pace == Pace::Binary { (2.0 * DRIFT / eta.highest()) as usize } else { STRETCH };
+        (pace, rounds.min(STRETCH))
     }
 
     #[inline(always)]
-    fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, _: u64) -> Weighed {
-        let Self { prior, scores, middle } = *self;
-        if PACE == CAREFUL {
-            let scores = Scores::find(team, scores.eta, prior, false);
-            let (mass, paid, survivors) = sweep!(team, |at| {
-                let live = scores.gap(at, prior, false).below(f64::INFINITY);
-                let (weight, loss) = (exp(scores.at(at, prior, false)), at.loss());
+    fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
+        if const { PACE == CAREFUL } {
+            let scores = Scores::find(experts, now.numbers[ETA], self.prior, false);
+            let (mass, paid, survivors) = sweep!(experts, |at| {
+                let live = scores.gap(at, self.prior, false).below(f64::INFINITY);
+                let (weight, loss) = (exp(scores.at(at, self.prior, false)), at.loss());
                 tally_exactly(at, loss);
                 (Sum(weight), Sum(weight * loss.or_else(live, 0.0)), Any(live & loss.below(f64::INFINITY)))
             });
-            return Weighed { scores, mass, mean_loss: infinite_if_nan(paid / mass), survivors };
+            (now.notes.scores, now.notes.mass) = (scores, mass);
+            return infinite_if_nan(paid / mass).or_else(survivors, f64::NAN);
         }
-        let (mass, paid) = sweep!(team, |at| {
+        let decay = now.notes.decay;
+        let (mass, paid) = sweep!(experts, |at| {
             let (weight, loss) = (at.get(WEIGHT), at.loss());
             tally(at, loss);
-            at.set(WEIGHT, weight * Pace::exp::<_, PACE>((loss - middle) * -scores.eta));
+            at.set(WEIGHT, weight * decay.of::<L, PACE>(loss));
             (Sum(weight), Sum(weight * loss))
         });
-        self.scores.top -= scores.eta * middle;
-        Weighed { scores, mass, mean_loss: paid / mass, survivors: true }
+        (now.notes.scores.top, now.notes.mass) = (now.notes.scores.top - decay.eta * decay.shift, mass);
+        // A tile may have no weight left, and is then ignored.
+        paid / mass
     }
 
     #[inline(always)]
-    fn weigh<S: Shape>(&self, team: &mut Team<S>, _: u64, sleepers: bool) {
-        Scores::weigh(team, self.scores.eta, self.prior, sleepers);
+    fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool) {
+        Scores::weigh(experts, now.numbers[ETA], self.prior, sleepers);
     }
 }
+
+impl ForecastFeedback for Hedge {}
 
 /// Some experts' total weight, on the scale that `scores` sets, and their weighted mean loss.
 #[derive(Clone, Copy, Default)]
-pub struct Weighed {
-    scores: Scores,
+pub(crate) struct Weighed {
+    scores: Scores<f64>,
     mass: f64,
+    /// NaN if every one of them that had weight is now ruled out.
     mean_loss: f64,
-    survivors: bool,
 }
 
-impl Report for Weighed {
-    const MERGES: bool = true;
+impl Separable for Hedge {
+    type Report = Weighed;
 
     #[inline(always)]
-    fn paid(self) -> f64 {
-        if self.survivors { self.mean_loss } else { f64::NAN }
+    fn report<X: Lanes>(now: &Now<Self, X>, paid: X) -> Weighed {
+        let Scores { eta, level, rest, top } = now.notes.scores;
+        let scores = Scores { eta: eta.lane(0), level: level.lane(0), rest: rest.lane(0), top: top.lane(0) };
+        Weighed { scores, mass: now.notes.mass.lane(0), mean_loss: paid.lane(0) }
     }
 
-    fn merge(self, other: Self) -> Self {
-        if self.mass == 0.0 || other.mass == 0.0 {
-            return if self.mass == 0.0 { other } else { self };
+    fn merge(left: Weighed, right: Weighed) -> Weighed {
+        if left.mass == 0.0 || right.mass == 0.0 {
+            return if left.mass == 0.0 { right } else { left };
         }
-        let (ours, theirs) = (self.scores, other.scores);
+        let (ours, theirs) = (left.scores, right.scores);
         let lead =
             ours.eta * ((theirs.level - ours.level) + (theirs.rest - ours.rest)) + (ours.top - theirs.top);
-        let (heavy, light) = if lead >= 0.0 { (self, other) } else { (other, self) };
+        let (heavy, light) = if lead >= 0.0 { (left, right) } else { (right, left) };
         let light_mass = light.mass * (-lead.abs()).exp();
         let mass = heavy.mass + light_mass;
         let mean_loss = heavy.mass / mass * heavy.mean_loss + light_mass / mass * light.mean_loss;
-        let survivors = self.survivors || other.survivors;
-        Self { scores: heavy.scores, mass, mean_loss: infinite_if_nan(mean_loss), survivors }
+        let survivors = !(left.mean_loss.is_nan() && right.mean_loss.is_nan());
+        Weighed {
+            scores: heavy.scores,
+            mass,
+            mean_loss: infinite_if_nan(mean_loss).or_else(survivors, f64::NAN),
+        }
+    }
+
+    fn paid(report: Weighed) -> f64 {
+        report.mean_loss
     }
 }

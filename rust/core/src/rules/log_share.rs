@@ -3,41 +3,80 @@
 //! The state is each expert's tilt, ln(weight / prior). When the rate falls from eta to eta', the
 //! posterior's tilt shrinks by eta' / eta.
 
-use super::exponential::{AdaptiveRate, Mix, exponentiate, live_loss};
-use super::fixed_share::Alpha;
-use super::prior::LogPrior;
-use crate::error::Result;
-use crate::ledger::tally;
-use crate::rule::{Rule, Scalars, Settings};
-use crate::simd::{Column, Lanes, Max, Shape, Sum, Team, exp, ln, sweep};
-use crate::table::{Columns, Table};
+use serde::Deserialize;
 
-const TILT: Column = Column::StateA;
-const LOG_WEIGHT: Column = Column::Work;
+use super::exponential::{Mix, Rate, exponentiate, live_loss, measure};
+use super::fixed_share::scheduled_share;
+use super::ledger::tally;
+use super::prior::{LogPrior, PRIOR};
+use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Rule, Start, WEIGHT, column};
+use crate::error::{Error, Result};
+use crate::simd::{Lanes, exp, ln};
+use crate::sweep::{Column, Experts, Layout, Max, Sum, sweep};
+
+const TILT: Column = column(1);
+/// The rate if it is given, and otherwise the complexity that it adapts to.
+const ETA_OR_COMPLEXITY: Number = Number(0);
+/// For a given share: ln(1 - alpha) and ln alpha.
+const LOG_KEEP: Number = Number(1);
+const LOG_SHARE: Number = Number(2);
+const GAP_SUM: Number = Number(3);
+
 /// Stands for a tilt of -inf, which a product with 0 would turn into NaN.
 const LOWEST_TILT: f64 = -1e307;
 
-#[derive(Clone, Copy)]
-pub struct LogShare {
-    fixed_eta: Option<f64>,
-    rate: AdaptiveRate,
-    alpha: Alpha,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    /// One of these two is needed.
+    pub eta: Option<f64>,
+    pub complexity: Option<f64>,
+    /// Without it, the share after t rounds is 1 / (t + 1).
+    pub alpha: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LogShare {
     prior: LogPrior,
+    adaptive: bool,
+    scheduled: bool,
+}
+
+impl Rule for LogShare {
+    type Spec = Spec;
+    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (TILT, Kept::Saved("tilts")), (WEIGHT, Kept::Scratch)];
+    const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Fixed, Kept::Fixed, Kept::Saved("gap_sum")];
+
+    fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
+        let rate = spec.eta.xor(spec.complexity);
+        start.numbers[ETA_OR_COMPLEXITY] =
+            rate.ok_or_else(|| Error::Invalid("give either eta or complexity".into()))?;
+        if let Some(alpha) = spec.alpha {
+            (start.numbers[LOG_KEEP], start.numbers[LOG_SHARE]) = ((-alpha).ln_1p(), alpha.ln());
+        }
+        Ok(Self {
+            prior: LogPrior::new(start)?,
+            adaptive: spec.eta.is_none(),
+            scheduled: spec.alpha.is_none(),
+        })
+    }
 }
 
 impl LogShare {
-    pub fn new(settings: &Settings, table: &mut Table) -> Result<Self> {
-        Ok(Self {
-            fixed_eta: settings.get("eta"),
-            rate: AdaptiveRate { complexity: settings.require("complexity")?, gap_sum: 0.0 },
-            alpha: Alpha(settings.get("alpha")),
-            prior: LogPrior::new(settings, table)?,
-        })
+    #[inline(always)]
+    fn rate<X: Lanes>(self, now: &Now<Self, X>) -> Rate<X> {
+        let number = now.numbers[ETA_OR_COMPLEXITY];
+        if self.adaptive { Rate::adaptive(number, now.numbers[GAP_SUM]) } else { Rate::given(number) }
     }
 
+    /// ln(1 - alpha) and ln alpha, for the share that follows the coming round.
     #[inline(always)]
-    fn eta(&self) -> Option<f64> {
-        self.fixed_eta.or(self.rate.eta())
+    fn log_shares<X: Lanes>(self, now: &Now<Self, X>) -> (X, X) {
+        if !self.scheduled {
+            return (now.numbers[LOG_KEEP], now.numbers[LOG_SHARE]);
+        }
+        let alpha = scheduled_share(now.round + 1.0);
+        (ln(-alpha + 1.0), ln(alpha))
     }
 }
 
@@ -47,46 +86,45 @@ fn log_add_exp<V: Lanes>(a: V, b: V) -> V {
     a.max(b) + ln(exp(-(a - b).abs()) + 1.0)
 }
 
-impl Rule for LogShare {
-    type Report = f64;
-    const STATE: &'static [(&'static str, Column)] = &[("tilt", TILT)];
-    const SCRATCH: Columns = Columns::of(&[LOG_WEIGHT]);
+impl FullFeedback for LogShare {
+    type Notes<X: Lanes> = ();
 
     #[inline(always)]
-    fn round<S: Shape, const PACE: u8>(&mut self, team: &mut Team<S>, round: u64) -> f64 {
-        let (prior, old_eta) = (self.prior, self.eta());
-        sweep!(team, |at| {
-            at.set(LOG_WEIGHT, at.get(TILT) + prior.at(at));
+    fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
+        let (prior, old_rate) = (self.prior, self.rate(now));
+        sweep!(experts, |at| {
+            at.set(WEIGHT, at.get(TILT) + prior.at(at));
             tally(at, at.loss());
         });
-        let Mix { paid, low, gap } = Mix::measure(team, old_eta);
-        if self.fixed_eta.is_none() {
-            self.rate.gap_sum += gap;
+        let Mix { paid, low, gap } = measure(experts, old_rate);
+        if self.adaptive {
+            now.numbers[GAP_SUM] = now.numbers[GAP_SUM] + gap;
         }
-        let Some(eta) = self.eta() else { return paid };
-        let shrink = eta / old_eta.unwrap_or(f64::INFINITY);
+        let rate = self.rate(now);
+        if !L::X::any(rate.is_finite) {
+            return paid;
+        }
+        let eta = rate.finite_or(0.0);
+        let shrink = eta / old_rate.finite_or(f64::INFINITY);
 
-        let top = sweep!(team, |at| {
+        let top = sweep!(experts, |at| {
             let tilt =
-                (at.get(TILT) * shrink - (live_loss(at, low) - low) * eta).max(S::V::splat(LOWEST_TILT));
+                (at.get(TILT) * shrink - (live_loss(at, low) - low) * eta).max(L::V::splat(LOWEST_TILT));
             at.set(TILT, tilt);
             Max(tilt + prior.at(at))
         });
-        let mass = sweep!(team, |at| Sum(exp(at.get(TILT) + prior.at(at) - top)));
-        let alpha = self.alpha.after(round);
-        let (keep, floor) = ((-alpha).ln_1p() - mass.ln(), alpha.ln());
-        sweep!(team, |at| at.set(TILT, log_add_exp(at.get(TILT) - top + keep, S::V::splat(floor))));
+        let mass = sweep!(experts, |at| Sum(exp(at.get(TILT) + prior.at(at) - top)));
+        let (log_keep, floor) = self.log_shares(now);
+        let keep = log_keep - ln(mass);
+        sweep!(experts, |at| at.set(TILT, log_add_exp(at.get(TILT) - top + keep, L::spread(floor))));
         paid
     }
 
     #[inline(always)]
-    fn weigh<S: Shape>(&self, team: &mut Team<S>, _: u64, sleepers: bool) {
-        let prior = self.prior;
-        sweep!(team, |at| at.set(LOG_WEIGHT, at.get(TILT) + prior.at(at)));
-        exponentiate(team, sleepers);
-    }
-
-    fn scalars(&mut self) -> Scalars<'_> {
-        vec![("gap_sum", &mut self.rate.gap_sum)]
+    fn weigh<L: Layout>(self, experts: &mut Experts<L>, _: &Now<Self, L::X>, sleepers: bool) {
+        sweep!(experts, |at| at.set(WEIGHT, at.get(TILT) + self.prior.at(at)));
+        exponentiate(experts, sleepers);
     }
 }
+
+impl ForecastFeedback for LogShare {}

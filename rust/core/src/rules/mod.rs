@@ -1,34 +1,19 @@
-//! The rules, one to a file, and the registry that builds them by name.
+//! The rules, one to a file: arithmetic on vectors of experts. Loops, threads and input are elsewhere.
 
-mod ada_hedge;
-mod boa;
-mod exponential;
-mod fixed_share;
-mod ftpl;
-mod hedge;
-mod log_share;
-mod mlpol;
-mod prior;
+pub mod ada_hedge;
+pub mod boa;
+pub mod exp3;
+pub mod exp3s;
+pub mod fixed_share;
+pub mod ftpl;
+pub mod hedge;
+pub mod log_share;
+pub mod mlpol;
+pub mod noise;
 
-use crate::bandits::{Exp3, Exp3S};
-use crate::error::{Error, Result};
-use crate::rule::Settings;
-use crate::strategy::{Built, bandit, full};
-
-pub(crate) fn build(name: &str, settings: &Settings) -> Result<Built> {
-    match name {
-        "hedge" => full(settings, hedge::Hedge::new),
-        "ada_hedge" => full(settings, ada_hedge::AdaHedge::new),
-        "fixed_share" => full(settings, fixed_share::FixedShare::new),
-        "log_share" => full(settings, log_share::LogShare::new),
-        "ftpl" => full(settings, ftpl::Ftpl::new),
-        "fresh_ftpl" => full(settings, ftpl::FreshFtpl::new),
-        "mlpol" => full(settings, mlpol::MLpol::new),
-        "boa" => full(settings, boa::Boa::new),
-        "exp3" => bandit(settings, Exp3::new),
-        "exp3s" => bandit(settings, Exp3S::new),
-        _ => Err(Error::Invalid(format!("there is no rule named {name:?}"))),
-    }
-}
-
-pub use ftpl::perturbation;
+pub(crate) mod exponential;
+pub(crate) mod ledger;
+pub(crate) mod pace;
+pub(crate) mod prior;
+pub(crate) mod rule;
+pub(crate) mod tree;

@@ -1,20 +1,25 @@
-//! The narrow vector interface that every kernel is written against.
+//! The narrow vector interface that all arithmetic is written against. An `f64` is a vector of one.
 
-use std::marker::PhantomData;
-use std::ops::{Add, BitAnd, Div, Mul, Neg, Sub};
-
-use fearless_simd::prelude::*;
-
-use super::level::Cpu;
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 /// Lanes in the widest vector. It is the same on every CPU, so sums are taken in the same order.
 pub const WIDEST: usize = 8;
 
-const LANE_NUMBERS: [u64; WIDEST] = [0, 1, 2, 3, 4, 5, 6, 7];
+/// Room for the lanes of any vector, to carry them past code that is not generic.
+pub type Each = [f64; WIDEST];
+
+/// Adding this to a whole number leaves that number in the low bits.
+const INTEGERS: f64 = (1u64 << 52) as f64;
+
+/// Unsafe code relies on the number of lanes dividing [`WIDEST`], so only `simd` may add a vector.
+pub(super) trait Sealed {}
 
 /// A vector of `f64`.
+#[allow(private_bounds)]
 pub trait Lanes:
-    Copy
+    Sealed
+    + Copy
+    + Default
     + Send
     + Sync
     + Neg<Output = Self>
@@ -28,13 +33,19 @@ pub trait Lanes:
     + Div<f64, Output = Self>
 {
     const LEN: usize;
-    type Mask: Copy + BitAnd<Output = Self::Mask> + std::ops::BitOr<Output = Self::Mask>;
+    type Mask: Copy
+        + Send
+        + Sync
+        + BitAnd<Output = Self::Mask>
+        + BitOr<Output = Self::Mask>
+        + Not<Output = Self::Mask>;
     type Words: Words;
 
     /// Runs `work` with this vector's instructions switched on.
     fn enter<T>(work: impl FnOnce() -> T) -> T;
 
     fn splat(value: f64) -> Self;
+    /// The first `LEN` values.
     fn load(values: &[f64]) -> Self;
     fn store(self, values: &mut [f64]);
 
@@ -46,14 +57,18 @@ pub trait Lanes:
     fn sqrt(self) -> Self;
     fn floor(self) -> Self;
 
-    fn lt(self, other: Self) -> Self::Mask;
-    fn eq(self, other: Self) -> Self::Mask;
+    fn less(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: Self) -> Self::Mask;
+    fn equals(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self;
     fn first_lanes(count: usize) -> Self::Mask;
     fn any(mask: Self::Mask) -> bool;
+    fn all(mask: Self::Mask) -> bool;
 
     /// The lanes of the two vectors, taken in turn.
     fn interleave(self, other: Self) -> (Self, Self);
+    /// The even lanes of the two vectors, and the odd ones.
+    fn deinterleave(self, other: Self) -> (Self, Self);
 
     fn sum(self) -> f64;
     fn lowest(self) -> f64;
@@ -66,12 +81,23 @@ pub trait Lanes:
 
     #[inline(always)]
     fn above(self, limit: f64) -> Self::Mask {
-        Self::splat(limit).lt(self)
+        Self::splat(limit).less(self)
     }
 
     #[inline(always)]
     fn below(self, limit: f64) -> Self::Mask {
-        self.lt(Self::splat(limit))
+        self.less(Self::splat(limit))
+    }
+
+    #[inline(always)]
+    fn is(self, value: f64) -> Self::Mask {
+        self.equals(Self::splat(value))
+    }
+
+    /// Where the lanes are not NaN.
+    #[inline(always)]
+    fn is_number(self) -> Self::Mask {
+        self.equals(self)
     }
 
     /// `self` where `mask` holds, and `otherwise` elsewhere.
@@ -80,21 +106,40 @@ pub trait Lanes:
         Self::select(mask, self, Self::splat(otherwise))
     }
 
+    /// Whole numbers below 2^52, as integers.
+    #[inline(always)]
+    fn to_whole(self) -> Self::Words {
+        (self + INTEGERS).to_bits().and((1 << 52) - 1)
+    }
+
+    #[inline(always)]
+    fn from_whole(words: Self::Words) -> Self {
+        Self::from_bits(words.plus(INTEGERS.to_bits())) - INTEGERS
+    }
+
+    #[inline(always)]
+    fn from_fn(value: impl Fn(usize) -> f64) -> Self {
+        let mut values = [0.0; WIDEST];
+        for (lane, slot) in values.iter_mut().enumerate().take(Self::LEN) {
+            *slot = value(lane);
+        }
+        Self::load(&values)
+    }
+
     /// The first `LEN` values, or all of them followed by zeros.
     #[inline(always)]
     fn load_some(values: &[f64]) -> Self {
         if values.len() >= Self::LEN {
-            return Self::load(&values[..Self::LEN]);
+            return Self::load(values);
         }
-        let padded: [f64; WIDEST] = std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0));
-        Self::load(&padded[..Self::LEN])
+        Self::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0))
     }
 
     /// Stores as many lanes as fit.
     #[inline(always)]
     fn store_some(self, values: &mut [f64]) {
         if values.len() >= Self::LEN {
-            return self.store(&mut values[..Self::LEN]);
+            return self.store(values);
         }
         for lane in 0..Self::LEN {
             if let Some(value) = values.get_mut(lane) {
@@ -104,33 +149,27 @@ pub trait Lanes:
     }
 
     #[inline(always)]
-    fn lane(self, lane: usize) -> f64 {
+    fn each(self) -> Each {
         let mut values = [0.0; WIDEST];
-        self.store(&mut values[..Self::LEN]);
-        values[lane]
+        self.store(&mut values);
+        values
+    }
+
+    #[inline(always)]
+    fn lane(self, lane: usize) -> f64 {
+        self.each()[lane]
     }
 }
 
 /// A `u64`, or a vector of them, with wrapping arithmetic.
-pub trait Words: Copy {
+pub trait Words: Copy + Send + Sync {
     fn plus(self, addend: u64) -> Self;
+    fn plus_each(self, addends: Self) -> Self;
     fn times(self, factor: u64) -> Self;
-    fn xor(self, bits: u64) -> Self;
+    fn xor_each(self, bits: Self) -> Self;
     fn and(self, bits: u64) -> Self;
     fn left(self, places: u32) -> Self;
     fn right(self, places: u32) -> Self;
-    /// `self ^ (self >> places)`.
-    fn fold(self, places: u32) -> Self;
-}
-
-/// A vector for the CPU level `C`. Only the dispatch macros name this type, once they have
-/// detected that level, which is why kernels need not carry a token.
-#[derive(Clone, Copy)]
-pub struct Pack<C, V>(V, PhantomData<C>);
-
-#[inline(always)]
-fn pack<C, V>(vector: V) -> Pack<C, V> {
-    Pack(vector, PhantomData)
 }
 
 /// Defines one inlined method for each line of the form `name(arguments) -> Type = body;`.
@@ -139,82 +178,56 @@ macro_rules! methods {
         $(#[inline(always)] fn $name($($arguments)*) -> $output { $body })*
     };
 }
+pub(super) use methods;
 
-macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl<C: Cpu, V: SimdFloat<C, Element = f64>> $name for Pack<C, V> {
-            type Output = Self;
-            methods! { $method(self, other: Self) -> Self = pack(self.0.$method(other.0)); }
-        }
-        impl<C: Cpu, V: SimdFloat<C, Element = f64>> $name<f64> for Pack<C, V> {
-            type Output = Self;
-            methods! { $method(self, other: f64) -> Self = pack(self.0.$method(other)); }
-        }
-    )*};
-}
-operators!(Add add, Sub sub, Mul mul, Div div);
+impl Sealed for f64 {}
 
-impl<C: Cpu, V: SimdFloat<C, Element = f64>> Neg for Pack<C, V> {
-    type Output = Self;
-    methods! { neg(self) -> Self = pack(-self.0); }
-}
-
-impl<C: Cpu, V: SimdFloat<C, Element = f64>> Lanes for Pack<C, V> {
-    const LEN: usize = V::LEN;
-    type Mask = V::Mask;
-    type Words = Pack<C, V::Bits>;
+impl Lanes for f64 {
+    const LEN: usize = 1;
+    type Mask = bool;
+    type Words = u64;
 
     #[inline(always)]
     fn enter<T>(work: impl FnOnce() -> T) -> T {
-        C::TOKEN.vectorize(work)
+        work()
     }
 
     methods! {
-        splat(value: f64) -> Self = pack(V::splat(C::TOKEN, value));
-        load(values: &[f64]) -> Self = pack(V::from_slice(C::TOKEN, values));
-        store(self, values: &mut [f64]) -> () = self.0.store_slice(values);
-        mul_add(self, factor: Self, addend: Self) -> Self = pack(self.0.mul_add(factor.0, addend.0));
-        min(self, other: Self) -> Self = pack(self.0.min(other.0));
-        max(self, other: Self) -> Self = pack(self.0.max(other.0));
-        abs(self) -> Self = pack(self.0.abs());
-        sqrt(self) -> Self = pack(self.0.sqrt());
-        floor(self) -> Self = pack(self.0.floor());
-        lt(self, other: Self) -> V::Mask = self.0.simd_lt(other.0);
-        eq(self, other: Self) -> V::Mask = self.0.simd_eq(other.0);
-        select(mask: V::Mask, chosen: Self, otherwise: Self) -> Self = pack(mask.select(chosen.0, otherwise.0));
-        first_lanes(count: usize) -> V::Mask = V::Mask::from_bitmask(C::TOKEN, (1 << count) - 1);
-        any(mask: V::Mask) -> bool = mask.any_true();
-        interleave(self, other: Self) -> (Self, Self) = (pack(self.0.zip_low(other.0)), pack(self.0.zip_high(other.0)));
-        sum(self) -> f64 = self.0.reduce_sum();
-        lowest(self) -> f64 = self.0.reduce_min();
-        highest(self) -> f64 = self.0.reduce_max();
-        to_bits(self) -> Self::Words = pack(self.0.to_bits());
-        from_bits(words: Self::Words) -> Self = pack(V::from_bits(words.0));
-        counting(first: u64, step: u64) -> Self::Words =
-            pack(V::Bits::from_slice(C::TOKEN, &LANE_NUMBERS[..V::LEN]) * step + first);
-    }
-}
-
-impl<C: Cpu, W: SimdInt<C, Element = u64>> Words for Pack<C, W> {
-    methods! {
-        plus(self, addend: u64) -> Self = pack(self.0 + addend);
-        times(self, factor: u64) -> Self = pack(self.0 * factor);
-        xor(self, bits: u64) -> Self = pack(self.0 ^ bits);
-        and(self, bits: u64) -> Self = pack(self.0 & bits);
-        left(self, places: u32) -> Self = pack(self.0 << places);
-        right(self, places: u32) -> Self = pack(self.0 >> places);
-        fold(self, places: u32) -> Self = pack(self.0 ^ (self.0 >> places));
+        splat(value: f64) -> f64 = value;
+        load(values: &[f64]) -> f64 = values[0];
+        store(self, values: &mut [f64]) -> () = values[0] = self;
+        mul_add(self, factor: f64, addend: f64) -> f64 = self * factor + addend;
+        min(self, other: f64) -> f64 = if self < other { self } else { other };
+        max(self, other: f64) -> f64 = if self > other { self } else { other };
+        abs(self) -> f64 = f64::abs(self);
+        sqrt(self) -> f64 = f64::sqrt(self);
+        floor(self) -> f64 = f64::floor(self);
+        less(self, other: f64) -> bool = self < other;
+        at_most(self, other: f64) -> bool = self <= other;
+        equals(self, other: f64) -> bool = self == other;
+        select(mask: bool, chosen: f64, otherwise: f64) -> f64 = if mask { chosen } else { otherwise };
+        first_lanes(count: usize) -> bool = count > 0;
+        any(mask: bool) -> bool = mask;
+        all(mask: bool) -> bool = mask;
+        interleave(self, other: f64) -> (f64, f64) = (self, other);
+        deinterleave(self, other: f64) -> (f64, f64) = (self, other);
+        sum(self) -> f64 = self;
+        lowest(self) -> f64 = self;
+        highest(self) -> f64 = self;
+        to_bits(self) -> u64 = f64::to_bits(self);
+        from_bits(words: u64) -> f64 = f64::from_bits(words);
+        counting(first: u64, _step: u64) -> u64 = first;
     }
 }
 
 impl Words for u64 {
     methods! {
         plus(self, addend: u64) -> Self = self.wrapping_add(addend);
+        plus_each(self, addends: Self) -> Self = self.wrapping_add(addends);
         times(self, factor: u64) -> Self = self.wrapping_mul(factor);
-        xor(self, bits: u64) -> Self = self ^ bits;
+        xor_each(self, bits: Self) -> Self = self ^ bits;
         and(self, bits: u64) -> Self = self & bits;
         left(self, places: u32) -> Self = self << places;
         right(self, places: u32) -> Self = self >> places;
-        fold(self, places: u32) -> Self = self ^ (self >> places);
     }
 }

@@ -1,11 +1,17 @@
 //! Chooses the instruction set at run time.
 
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fearless_simd::{Simd, f64x2, f64x4, f64x8};
+#[cfg(target_arch = "aarch64")]
+use fearless_simd::Neon as Baseline;
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
+use fearless_simd::{f64x2, f64x4, f64x8};
 
-use super::lanes::Pack;
+use super::lanes::Lanes;
+use super::pack::{Pack, Proof};
 
 /// An instruction set that kernels are compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,68 +55,84 @@ impl Level {
     }
 }
 
-/// A level as a type.
-pub trait Cpu: Simd {
-    /// Holding the token is harmless. Vectors use it only inside `for_level!`.
-    const TOKEN: Self;
+/// The vectors of one level, by their number of lanes.
+pub trait Cpu {
+    type Two: Lanes;
+    type Four: Lanes;
+    type Eight: Lanes;
 }
 
-#[cfg(target_arch = "aarch64")]
-pub use fearless_simd::Neon as Baseline;
-#[cfg(target_arch = "x86_64")]
-pub use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
+/// Private, so that [`dispatch`] is the only way to a vector.
+#[derive(Clone, Copy)]
+struct Detected<S>(PhantomData<S>);
 
 macro_rules! cpus {
-    ($($cpu:ty),*) => {$(
-        // SAFETY: `for_level!` is the only code that names a `Cpu`, and it names one that was detected.
-        impl Cpu for $cpu { const TOKEN: Self = unsafe { Self::assume_supported() }; }
+    ($($simd:ty),*) => {$(
+        impl Proof for Detected<$simd> {
+            type Simd = $simd;
+            // SAFETY: only `dispatch` names this type, and only for a level that the CPU has.
+            const TOKEN: $simd = unsafe { <$simd>::assume_supported() };
+        }
+
+        impl Cpu for Detected<$simd> {
+            type Two = Pack<Self, f64x2<$simd>>;
+            type Four = Pack<Self, f64x4<$simd>>;
+            type Eight = Pack<Self, f64x8<$simd>>;
+        }
     )*};
 }
 cpus!(Baseline);
 #[cfg(target_arch = "x86_64")]
 cpus!(Avx2, Avx512);
 
-pub type Two<C> = Pack<C, f64x2<C>>;
-pub type Four<C> = Pack<C, f64x4<C>>;
-pub type Eight<C> = Pack<C, f64x8<C>>;
+/// Work that is compiled for each level. It switches the instructions on with [`Lanes::enter`].
+pub trait Job {
+    type Output;
+    fn run<C: Cpu>(self) -> Self::Output;
+}
 
-/// Evaluates the body with `$cpu` naming the current level's type.
-macro_rules! for_level {
-    (|$cpu:ident| $body:expr) => {{
-        use $crate::simd::level::{self, Level};
-        match Level::current() {
-            Level::Baseline => {
-                type $cpu = level::Baseline;
-                $body
-            }
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => {
-                type $cpu = level::Avx2;
-                $body
-            }
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => {
-                type $cpu = level::Avx512;
-                $body
+#[inline(always)]
+pub fn dispatch<J: Job>(job: J) -> J::Output {
+    match Level::current() {
+        Level::Baseline => job.run::<Detected<Baseline>>(),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => job.run::<Detected<Avx2>>(),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => job.run::<Detected<Avx512>>(),
+    }
+}
+
+/// Calls a function that is generic over a vector, with the current level's. The arguments and the
+/// result are spelt with their types, as in `vectorized!(sum::<Eight>(values: &[f64]) -> f64)`.
+macro_rules! vectorized {
+    ($function:ident::<$vector:ident $(, $generic:ident: $bound:path)*>($($argument:ident: $kind:ty),* $(,)?) $(-> $output:ty)?) => {{
+        struct Call<Generics, Arguments>(std::marker::PhantomData<Generics>, Arguments);
+
+        impl<$($generic: $bound),*> $crate::simd::Job for Call<($($generic,)*), ($($kind,)*)> {
+            #[allow(unused_parens)]
+            type Output = ($($output)?);
+
+            #[inline(always)]
+            fn run<C: $crate::simd::Cpu>(self) -> Self::Output {
+                let ($($argument,)*) = self.1;
+                <C::$vector as $crate::simd::Lanes>::enter(
+                    #[inline(always)]
+                    move || $function::<C::$vector $(, $generic)*>($($argument),*),
+                )
             }
         }
+        $crate::simd::dispatch(Call::<($($generic,)*), ($($kind,)*)>(std::marker::PhantomData, ($($argument,)*)))
     }};
 }
 
-/// Evaluates the body on the current level, with `$lanes` naming its widest vector, or the one given.
-macro_rules! vectorized {
-    (|$lanes:ident| $body:expr) => {
-        $crate::simd::vectorized!(Eight, |$lanes| $body)
-    };
-    ($width:ident, |$lanes:ident| $body:expr) => {
-        $crate::simd::level::for_level!(|C| {
-            type $lanes = $crate::simd::level::$width<C>;
-            <$lanes as $crate::simd::Lanes>::enter(
-                #[inline(always)]
-                || $body,
-            )
-        })
+/// As [`vectorized!`], for a function that is generic over a value for each of `$lanes` learners.
+macro_rules! for_lanes {
+    ($lanes:expr, $function:ident($($argument:ident: $kind:ty),* $(,)?) $(-> $output:ty)?) => {
+        if $lanes == 1 {
+            $function::<f64>($($argument),*)
+        } else {
+            $crate::simd::vectorized!($function::<Eight>($($argument: $kind),*) $(-> $output)?)
+        }
     };
 }
-
-pub(crate) use {for_level, vectorized};
+pub(crate) use {for_lanes, vectorized};

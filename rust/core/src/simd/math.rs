@@ -74,6 +74,10 @@ pub fn exp<V: Lanes>(x: V) -> V {
 /// ln x for a positive, normal x, as k ln 2 + ln m with m between sqrt(1/2) and sqrt(2).
 #[inline(always)]
 pub fn ln<V: Lanes>(x: V) -> V {
+    if const { V::LEN == 1 } {
+        // The system's uses a table, and so does not wait for a division.
+        return V::splat(x.lane(0).ln());
+    }
     /// A Chebyshev fit of (2 atanh(s) / s - 2) / s^2, in powers of s^2.
     const COEFFICIENTS: [f64; 7] = [
         0.666666666666667,
@@ -113,21 +117,23 @@ mod tests {
     use std::f64::consts::FRAC_PI_2;
 
     use super::*;
-    use crate::simd::level::Level;
-    use crate::simd::vectorized;
+    use crate::simd::{Level, vectorized};
 
     macro_rules! assert_ulps {
-        ($ours:ident, $exact:path, $from:expr, $to:expr, $argument:expr) => {
+        ($ours:ident, $exact:path, $from:expr, $to:expr, $argument:expr) => {{
+            fn at<V: Lanes>(x: f64) -> f64 {
+                $ours(V::splat(x)).lane(0)
+            }
             for level in Level::available() {
                 level.activate();
                 for step in 0..=20_000 {
                     let x: f64 = $argument($from + ($to - $from) * f64::from(step) / 20_000.0);
-                    let found = vectorized!(|V| $ours(V::splat(x)).lane(0));
+                    let found = vectorized!(at::<Eight>(x: f64) -> f64);
                     let ulps = found.to_bits().abs_diff($exact(x).to_bits());
                     assert!(ulps <= 2, "{}({x}) is {ulps} ulps off on {level:?}", stringify!($ours));
                 }
             }
-        };
+        }};
     }
 
     #[test]
@@ -142,8 +148,11 @@ mod tests {
 
     #[test]
     fn exp_is_exact_at_its_ends() {
+        fn at<V: Lanes>(x: f64) -> f64 {
+            exp(V::splat(x)).lane(0)
+        }
         for (x, expected) in [(0.0, 1.0), (-709.0, 0.0), (-1e300, 0.0), (f64::NEG_INFINITY, 0.0)] {
-            assert_eq!(vectorized!(|V| exp(V::splat(x)).lane(0)), expected);
+            assert_eq!(vectorized!(at::<Eight>(x: f64) -> f64), expected);
         }
     }
 }

@@ -1,27 +1,18 @@
-//! Everything that knows about vectors. With `threads/crew.rs`, it has all the unsafe code in this crate.
+//! Vectors of floats, and the choice of an instruction set for them.
 //!
 //! Code is written once over [`Lanes`] and compiled for each CPU level. All that runs below
-//! [`vectorized!`] or [`with_team!`] must be `#[inline(always)]`: a function that is not inlined
-//! loses the level's instructions.
+//! [`dispatch`] must be `#[inline(always)]`: a function that is not inlined loses the level's instructions.
 #![allow(unsafe_code)]
 
-mod at;
-pub(crate) mod lanes;
-pub(crate) mod level;
+mod lanes;
+mod level;
 pub(crate) mod math;
-pub(crate) mod shape;
-mod team;
-pub(crate) mod terms;
-pub(crate) mod view;
+mod pack;
 
-pub(crate) use at::At;
-pub(crate) use lanes::{Lanes, WIDEST, Words};
-pub(crate) use level::vectorized;
+pub(crate) use lanes::{Each, Lanes, WIDEST, Words};
+pub use level::Level;
+pub(crate) use level::{Cpu, Job, dispatch, for_lanes, vectorized};
 pub(crate) use math::{exp, ln};
-pub(crate) use shape::{Shape, in_memory, with_team};
-pub(crate) use team::{Team, sweep};
-pub(crate) use terms::{Any, First, Max, Min, Sum};
-pub(crate) use view::{Column, Rows, View};
 
 /// Asks for a cache line that a later block will read. Any address will do.
 #[inline(always)]

@@ -3,6 +3,7 @@
 mod crew;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use crate::error::{Error, Result};
@@ -13,6 +14,8 @@ use crate::simd::WIDEST;
 const LEAST_SHARE: usize = 12_000;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+static PRETENDED_CORES: AtomicUsize = AtomicUsize::new(0);
 
 /// What the environment asks for, or its complaint.
 static WISH: LazyLock<std::result::Result<Option<usize>, String>> = LazyLock::new(|| {
@@ -35,7 +38,13 @@ pub fn read_environment() {
 /// The number of threads to use: as asked, or as the environment said, and at most one for each core.
 pub fn thread_count(asked: Option<usize>) -> Result<usize> {
     let count = if asked.is_some() { asked } else { WISH.clone().map_err(Error::Invalid)? };
-    Ok(count.unwrap_or(*CORES).clamp(1, *CORES))
+    let cores = Some(PRETENDED_CORES.load(Relaxed)).filter(|&cores| cores > 0).unwrap_or_else(|| *CORES);
+    Ok(count.unwrap_or(cores).clamp(1, cores))
+}
+
+/// Makes the whole process act as if it had this many cores, or again its own. For tests.
+pub fn pretend_cores(cores: Option<usize>) {
+    PRETENDED_CORES.store(cores.unwrap_or(0), Relaxed);
 }
 
 /// A thread's builder. Without a stack size, it would look for one in the environment.

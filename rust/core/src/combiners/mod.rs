@@ -1,0 +1,8 @@
+//! Combiners of one kind: learners whose weights mix forecasts. A lone combiner is the case of one.
+
+mod driver;
+mod run;
+mod store;
+
+pub use run::Forecasts;
+pub use store::{CombinerFigure, Combiners};

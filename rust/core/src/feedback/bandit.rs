@@ -1,0 +1,121 @@
+//! Bandit feedback: the rule sees only the loss of the arm that it drew. Full rows are read only to
+//! keep the ledger. Each learner walks a tree of its own, so bandits never stand side by side.
+
+use super::player::{InTiles, Observer, Player};
+use super::tiles::{Span, TilePlay, play_tiles};
+use crate::error::Result;
+use crate::group::{Book, Group};
+use crate::input::{Block, Interval, Matrix, Values};
+use crate::rules::ledger::Tally;
+use crate::rules::rule::{BanditFeedback, Numbers, column};
+use crate::rules::tree::Tree;
+use crate::sampling;
+use crate::simd::{Each, Lanes, vectorized};
+use crate::sweep::{Columns, View, perform};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bandit<R>(pub R);
+
+/// Draws an arm for each of `paid`'s rounds, from row `first` of the matrix on.
+#[inline(always)]
+fn draw_and_learn<V: Lanes, R: BanditFeedback>(
+    group: &mut Group,
+    matrix: &Matrix,
+    first: usize,
+    paid: &mut [f64],
+) {
+    let (actions, round) = (group.actions::<f64>(), group.get::<f64>(Book::Rounds) as u64);
+    let (columns, values, nodes) = group.split();
+    let (mut tree, mut numbers) = (Tree::new(nodes, columns.length()), Numbers::load::<R>(values));
+    let (own, mut arm) = (columns.column_mut(column(0)), 0);
+    for (row, paid) in paid.iter_mut().enumerate() {
+        arm = tree.find(actions.uniform(round + row as u64), R::gain_and_floor(&numbers));
+        *paid = matrix.loss(first + row, arm);
+        R::learn::<V>(&mut numbers, &mut tree, own, arm, *paid);
+    }
+    numbers.store::<R>(values);
+    if paid.len() == 1 { tree.settle_above(arm) } else { tree.settle() }
+}
+
+#[inline(always)]
+fn learn<V: Lanes, R: BanditFeedback>(group: &mut Group, arm: usize, loss: f64) {
+    let (columns, values, nodes) = group.split();
+    let (mut tree, mut numbers) = (Tree::new(nodes, columns.length()), Numbers::load::<R>(values));
+    R::learn::<V>(&mut numbers, &mut tree, columns.column_mut(column(0)), arm, loss);
+    numbers.store::<R>(values);
+    tree.settle_above(arm);
+}
+
+impl<R: BanditFeedback> Bandit<R> {
+    fn draws(group: &mut Group, matrix: &Matrix, first: usize, paid: &mut [f64]) {
+        vectorized!(draw_and_learn::<Two, R: BanditFeedback>(
+            group: &mut Group<'_>,
+            matrix: &Matrix<'_>,
+            first: usize,
+            paid: &mut [f64]
+        ));
+    }
+}
+
+impl<R: BanditFeedback> Player for Bandit<R> {
+    fn seed(&self, _: &mut Group, _: &Each) -> Result<()> {
+        // The books hold the only stream that it needs.
+        Ok(())
+    }
+
+    fn play(&self, group: &mut Group, block: &Block, paid: &mut [f64]) -> Result<()> {
+        let rows = block.rows;
+        perform(Tally(rows.count), group.columns.reborrow(), rows, group.threads);
+        let matrix =
+            Matrix { values: Values::F64(rows.values), row_stride: rows.stride, ..Matrix::from_rows(&[], 1) };
+        Self::draws(group, &matrix, 0, paid);
+        Ok(())
+    }
+
+    fn weigh(&self, group: &mut Group) -> Result<Each> {
+        let ((gain, floor), arms) =
+            (R::gain_and_floor(&Numbers::load::<R>(group.split().1)), group.columns.length());
+        let weights = &mut group.scratch.at_least(arms)?[..arms];
+        for (weight, leaf) in weights.iter_mut().zip(Tree::new(&*group.nodes, arms).leaves()) {
+            *weight = gain * leaf + floor;
+        }
+        Ok(sampling::sum(weights).each())
+    }
+
+    fn choose(&self, group: &mut Group) -> Result<Each> {
+        let uniform = group.actions::<f64>().uniform(group.get::<f64>(Book::Rounds) as u64);
+        let (columns, numbers, nodes) = group.split();
+        let arm =
+            Tree::new(nodes, columns.length()).find(uniform, R::gain_and_floor(&Numbers::load::<R>(numbers)));
+        Ok((arm as f64).each())
+    }
+}
+
+impl<R: BanditFeedback> Observer for Bandit<R> {
+    fn observe(&self, group: &mut Group, action: usize, loss: f64) {
+        vectorized!(learn::<Two, R: BanditFeedback>(group: &mut Group<'_>, action: usize, loss: f64));
+    }
+}
+
+struct KeepLedger;
+
+impl TilePlay for KeepLedger {
+    type Report = ();
+    const SCRATCH: Columns = Columns::NONE;
+    /// With nothing to prepare, converted rows may as well stay in the first-level cache.
+    const ROWS: usize = 4;
+
+    fn play(&self, tile: View, block: &Block, _: usize, _: &mut [()]) {
+        perform(Tally(block.rows.count), tile, block.rows, 1);
+    }
+
+    fn merge((): (), (): ()) {}
+}
+
+impl<R: BanditFeedback> InTiles for Bandit<R> {
+    fn play_tiles(&self, group: &mut Group, span: &Span, paid: &mut [f64]) -> Result<Interval> {
+        let (_, interval) = play_tiles(&KeepLedger, &mut group.columns, span, group.threads)?;
+        Self::draws(group, &span.matrix, span.rows.start, paid);
+        Ok(interval)
+    }
+}

@@ -1,0 +1,106 @@
+//! A block of forecasts with their outcomes, and what makes one of its rounds unusable.
+
+use super::lesson::Lesson;
+use super::loss::ForecastLoss;
+use crate::error::Error;
+use crate::input::Block;
+use crate::simd::{Each, Lanes};
+use crate::sweep::Rows;
+
+/// Forecasts and outcomes up to this size keep every weighted sum finite.
+const LARGEST: f64 = 1e100;
+const TOO_LARGE: &str = "it must be finite and at most 1e100 in size, or NaN if missing";
+
+/// For one combiner, or several side by side. There are as many rounds as outcomes, and the blocks may hold more.
+#[derive(Clone, Copy)]
+pub(crate) struct Rounds<'a> {
+    pub lanes: usize,
+    /// The number of the first round, in each combiner's life.
+    pub first: Each,
+    pub forecasts: &'a Block<'a>,
+    pub awake: Option<&'a Block<'a>>,
+    pub outcomes: &'a [f64],
+}
+
+impl<'a> Rounds<'a> {
+    pub fn count(&self) -> usize {
+        if self.lanes == 1 { self.outcomes.len() } else { self.outcomes.len() / self.lanes }
+    }
+
+    /// Whether all of a block's values are known to lie between these two. NaN does not.
+    fn is_within(&self, block: &Block, low: f64, high: f64) -> bool {
+        (0..self.lanes).all(|lane| block.intervals.low[lane] >= low && block.intervals.high[lane] <= high)
+    }
+
+    pub fn has_sleepers(&self) -> bool {
+        self.awake.is_some() || !self.is_within(self.forecasts, -LARGEST, LARGEST)
+    }
+
+    #[inline(always)]
+    pub(super) fn lesson<X: Lanes>(&self, row: usize, first_round: X) -> Lesson<'a, X> {
+        let Rows { values, stride, .. } = self.forecasts.rows;
+        Lesson {
+            round: first_round + row as i64 as f64,
+            outcome: X::load(&self.outcomes[row * X::LEN..]),
+            forecasts: &values[row * stride..],
+            awake: self.awake.map(|awake| awake.rows.row(row)),
+        }
+    }
+
+    /// The first row that cannot be played, and why.
+    #[inline]
+    pub fn first_fault(&self, loss: ForecastLoss) -> Option<(usize, Error)> {
+        let smallest = if loss == ForecastLoss::Percentage { 1.0 / LARGEST } else { 0.0 };
+        let is_bad_outcome = |outcome: f64| (outcome.abs() > LARGEST) | (outcome.abs() < smallest);
+        if !self.has_sleepers() && !has_any(self.outcomes, is_bad_outcome) {
+            return None;
+        }
+        let bad_outcome =
+            offenders(Rows::one(self.outcomes), is_bad_outcome).next().map(|(_, place, outcome)| {
+                let reason = if outcome.abs() < smallest {
+                    "percentage loss cannot divide by zero"
+                } else {
+                    TOO_LARGE
+                };
+                let (row, lane) = (place / self.lanes, place % self.lanes);
+                let problem = format_args!("the outcome is {outcome:?}; {reason}");
+                (row, Error::in_round(self.first[lane] as u64 + row as u64, problem).of_member(lane))
+            });
+        [self.bad_forecast(), self.bad_confidence(), bad_outcome]
+            .into_iter()
+            .flatten()
+            .min_by_key(|(row, _)| *row)
+    }
+
+    fn fault(&self, row: usize, place: usize, problem: String) -> (usize, Error) {
+        let (expert, lane) = (place / self.lanes, place % self.lanes);
+        (row, Error::at(self.first[lane] as u64 + row as u64, expert, problem).of_member(lane))
+    }
+
+    fn bad_forecast(&self) -> Option<(usize, Error)> {
+        (!self.is_within(self.forecasts, -LARGEST, LARGEST)).then_some(())?;
+        let is_read = |row, place: usize| self.awake.is_none_or(|awake| awake.rows.row(row)[place] != 0.0);
+        let (row, place, value) = offenders(self.forecasts.rows, |value| value.abs() > LARGEST)
+            .find(|&(row, place, _)| is_read(row, place))?;
+        Some(self.fault(row, place, format!("the forecast is {value:?}; {TOO_LARGE}")))
+    }
+
+    fn bad_confidence(&self) -> Option<(usize, Error)> {
+        let awake = self.awake.filter(|awake| !self.is_within(awake, 0.0, 1.0))?;
+        let (row, place, value) = offenders(awake.rows, |value| !(0.0..=1.0).contains(&value)).next()?;
+        Some(self.fault(row, place, format!("awake is {value:?}; it must lie between 0 and 1")))
+    }
+}
+
+/// It has no early exit, so it is vectorised.
+#[inline(always)]
+fn has_any(values: &[f64], is_bad: impl Fn(f64) -> bool) -> bool {
+    values.iter().fold(false, |any, &value| any | is_bad(value))
+}
+
+/// The row, place and value of each bad entry.
+fn offenders(rows: Rows, is_bad: impl Fn(f64) -> bool + Copy) -> impl Iterator<Item = (usize, usize, f64)> {
+    let entries = move |row| (0..).zip(rows.row(row)).map(move |(place, &value)| (row, place, value));
+    let suspects = (0..rows.count).filter(move |&row| has_any(rows.row(row), is_bad));
+    suspects.flat_map(entries).filter(move |&(_, _, value)| is_bad(value))
+}

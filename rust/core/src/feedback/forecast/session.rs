@@ -1,0 +1,239 @@
+//! A combiner's rounds: weigh, mix, charge, learn.
+//!
+//! The loop makes no calls, which would push its vectors out of the registers. For anything else,
+//! such as keeping the learner's books, it returns to the combiner.
+
+use std::ops::Range;
+
+use super::backlog::Waiting;
+use super::guard::{Guard, RECENT_ERROR};
+use super::loss::ForecastLoss;
+use super::rounds::Rounds;
+use super::steps::{CHARGE, Mixed, Options, ready_made_charges};
+use crate::error::{Error, Result};
+use crate::feedback::full::{Full, now};
+use crate::group::{Group, Scalars};
+use crate::input::{Checks, Interval};
+use crate::rules::rule::{CONFIDENCE, ForecastFeedback, WEIGHT};
+use crate::simd::{Each, Lanes};
+use crate::sweep::{Columns, Experts, Layout, Min, Rows, Task, perform, sweep};
+
+// What a copy of the loop is compiled for. The first two promise the gradient trick, and no
+// sleepers, record or backlog, which halves a small round.
+const PLAIN: u8 = 0;
+const GUARDED: u8 = 1;
+const ANYTHING: u8 = 2;
+
+const SCRATCH: Columns = Columns::of(&[WEIGHT, CONFIDENCE, CHARGE]);
+
+/// For a learner whose weights can mix forecasts.
+pub(crate) trait Mixer: Send + Sync {
+    /// Plays as far as the session allows. After an error, the rounds before it are still reported.
+    fn mix(&self, group: &mut Group, session: &mut Session, errors: Option<&mut [f64]>) -> Result<()>;
+}
+
+/// A block of rounds on its way through a rule. Each row of its records is a vector, or one for each expert.
+pub(crate) struct Session<'a> {
+    pub loss: ForecastLoss,
+    pub gradient: bool,
+    pub checks: Checks<Each>,
+    pub rounds: Rounds<'a>,
+    /// Whether the block's outcomes are in the backlog, and so must not be learnt as they are predicted.
+    pub queued: bool,
+    pub guard: &'a mut [f64],
+    pub predictions: &'a mut [f64],
+    pub weights: Option<&'a mut [f64]>,
+    /// The rows still to predict, the rows waiting, and the most rounds that the learner may play.
+    pub rows: Range<usize>,
+    pub waiting: Option<Waiting<'a>>,
+    pub most_lessons: usize,
+    pub report: Report<Each>,
+}
+
+/// What a session has done.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Report<X> {
+    /// The learner's rounds, what it paid in them, and the interval of its charges.
+    pub lessons: X,
+    pub paid: X,
+    pub charges: Interval<X>,
+    /// The predictions' summed loss, and their number.
+    pub loss: X,
+    pub scored: X,
+}
+
+impl<R: ForecastFeedback> Mixer for Full<R> {
+    fn mix(&self, group: &mut Group, session: &mut Session, errors: Option<&mut [f64]>) -> Result<()> {
+        let (threads, guarded) = (group.threads, errors.is_some());
+        let (mut view, scalars) = group.with_scratch(const { SCRATCH.and(Self::SCRATCH) })?;
+        if let Some(errors) = errors {
+            view.write(RECENT_ERROR, errors);
+        }
+        let rows = session.rounds.forecasts.rows;
+        let refused =
+            perform(Mix { rule: self.0, scalars, session, guarded }, view.reborrow(), rows, threads);
+        let Some(rounds) = refused else { return Ok(()) };
+        session.checks.check_rows(Rows::one(view.column(CHARGE)), view.lanes(), rounds, false)?;
+        Err(Error::in_round(rounds[0] as u64, "the regrets are too large to add up in float64"))
+    }
+}
+
+struct Mix<'s, 'a, R> {
+    rule: R,
+    scalars: Scalars<'s>,
+    session: &'s mut Session<'a>,
+    guarded: bool,
+}
+
+impl<'a, R: ForecastFeedback> Task<'a> for Mix<'_, 'a, R> {
+    /// The rounds whose charges a learner cannot take. Those are left in [`CHARGE`].
+    type Output = Option<Each>;
+    const COLUMNS: Columns = Full::<R>::ALL.and(SCRATCH).and(Columns::of(&[RECENT_ERROR]));
+    const IN_REGISTERS: bool = R::MIXES_IN_REGISTERS;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<'a, L>) -> Option<Each> {
+        let (&Session { gradient, queued, .. }, guarded) = (&*self.session, self.guarded);
+        let sleepers =
+            self.session.rounds.has_sleepers() || self.session.waiting.is_some_and(|rows| rows.sleepers);
+        let usual = gradient && !sleepers && !queued && self.session.weights.is_none();
+        if const { R::MIXES_IN_REGISTERS } && usual && !guarded {
+            self.rounds::<L, PLAIN>(experts, Options { sleepers: false, guarded: false, gradient: true })
+        } else if const { R::MIXES_IN_REGISTERS } && usual {
+            self.rounds::<L, GUARDED>(experts, Options { sleepers: false, guarded: true, gradient: true })
+        } else {
+            self.rounds::<L, ANYTHING>(experts, Options { sleepers, guarded, gradient })
+        }
+    }
+}
+
+impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
+    #[inline(always)]
+    fn rounds<L: Layout, const KIND: u8>(
+        self,
+        experts: &mut Experts<'a, L>,
+        options: Options,
+    ) -> Option<Each> {
+        let Self { rule, scalars, session, .. } = self;
+        let Session { loss, rounds, mut waiting, mut most_lessons, .. } = *session;
+        let (checks, first_round) = (session.checks.load::<L::X>(), L::X::load(&rounds.first));
+        let (mut now, mut guard) =
+            (now::<R, L::X>(scalars.rounds, scalars.rule), Guard::<L::X>::load(session.guard));
+        let (mut rows, mut refused, zero) = (session.rows.clone(), None, L::X::splat(0.0));
+        let mut report = Report {
+            lessons: now.round,
+            paid: zero,
+            charges: Interval::splat(Interval::EMPTY),
+            loss: zero,
+            scored: zero,
+        };
+        let mut least_error =
+            if options.guarded { sweep!(experts, |at| Min(at.get(RECENT_ERROR))) } else { zero };
+        // Only a lone combiner has a backlog.
+        let queued = const { KIND == ANYTHING && L::X::LEN == 1 } && session.queued;
+        experts.take_losses_from(CHARGE);
+        while most_lessons > 0 {
+            // A row of the backlog that has fallen due comes before the block's next.
+            let (lesson, row) = match &mut waiting {
+                Some(waiting) if queued && waiting.values_left() == 0 => break,
+                Some(waiting) if queued && (waiting.due() as f64) < rounds.first[0] + rows.start as f64 => {
+                    (waiting.take(), None)
+                }
+                _ => {
+                    let Some(row) = rows.next() else { break };
+                    (rounds.lesson(row, first_round), Some(row))
+                }
+            };
+            experts.change_only(None);
+            experts.show(lesson.forecasts);
+            if options.sleepers {
+                least_error = options.wake(experts, lesson.awake);
+            }
+            rule.weigh(experts, &now, options.sleepers);
+            let tolerance = if options.guarded { guard.tolerance(least_error) } else { zero };
+            let Mixed { prediction, mass, forecasts } = options.mix(experts, tolerance);
+            let (error, curve) = (prediction - lesson.outcome, loss.given(lesson.outcome));
+            if let Some(row) = row {
+                prediction.store(&mut session.predictions[row * L::X::LEN..]);
+                if const { KIND == ANYTHING }
+                    && let Some(weights) = &mut session.weights
+                {
+                    let divisor = mass.or_else(mass.above(0.0), 1.0);
+                    sweep!(experts, |at| at.set(WEIGHT, at.get(WEIGHT) / divisor));
+                    experts.copy_out(WEIGHT, &mut weights[row * rounds.forecasts.rows.length..]);
+                }
+            }
+
+            let ready_made = queued && row.is_none() && lesson.outcome.lane(0).is_nan();
+            let known = if ready_made { zero.is_number() } else { error.is_number() };
+            if !L::X::any(known) {
+                continue;
+            }
+            let score = (
+                report.loss + curve.loss(error).or_else(known, 0.0),
+                report.scored + (zero + 1.0).or_else(known, 0.0),
+            );
+            if queued && row.is_some() {
+                (report.loss, report.scored) = score;
+                continue;
+            }
+            let mut charges = if ready_made {
+                ready_made_charges(experts)
+            } else {
+                options.charge(experts, curve, prediction, lesson.outcome)
+            };
+            if const { KIND == PLAIN } {
+                // The same numbers, known sooner: the charges are monotone in the forecasts.
+                let slope = curve.slope(error);
+                charges = Interval::at((forecasts.low - prediction) * slope)
+                    .merge(Interval::at((forecasts.high - prediction) * slope));
+            }
+            let (mut next_guard, mut factor, mut counts) = (guard, zero + 1.0, known);
+            if options.guarded {
+                counts = known & charges.magnitude().above(0.0);
+                if L::X::any(counts) {
+                    (next_guard, factor) = guard.clip(charges.magnitude(), error.abs(), counts);
+                    charges = Interval { low: charges.low * factor, high: charges.high * factor };
+                }
+            }
+            if L::X::any(counts & !checks.admit(charges, lesson.round)) {
+                let counted = L::spread((zero + 1.0).or_else(counts, 0.0)).above(0.0);
+                sweep!(experts, |at| at.set(CHARGE, (at.get(CHARGE) * factor).or_else(counted, 0.0)));
+                rows.start -= usize::from(row.is_some());
+                refused = Some(lesson.round.each());
+                break;
+            }
+            if row.is_some() {
+                (report.loss, report.scored) = score;
+            }
+            if options.guarded {
+                experts.change_only(Some(known));
+                (guard, least_error) =
+                    (next_guard, options.scale_and_remember(experts, factor, lesson.outcome));
+            }
+            if L::X::any(counts) {
+                experts.change_only(Some(counts));
+                let before = now.numbers;
+                report.paid = report.paid + rule.charge(experts, &mut now, charges).or_else(counts, 0.0);
+                now.numbers = now.numbers.or_else::<R>(counts, before);
+                now.round = now.round + (zero + 1.0).or_else(counts, 0.0);
+                let counted = Interval {
+                    low: charges.low.or_else(counts, f64::INFINITY),
+                    high: charges.high.or_else(counts, f64::NEG_INFINITY),
+                };
+                (report.charges, most_lessons) = (report.charges.merge(counted), most_lessons - 1);
+            }
+        }
+        now.numbers.store::<R>(scalars.rule);
+        guard.store(session.guard);
+        (session.rows, session.waiting) = (rows, waiting);
+        session.report = Report {
+            lessons: (now.round - report.lessons).each(),
+            paid: report.paid.each(),
+            charges: report.charges.each(),
+            loss: report.loss.each(),
+            scored: report.scored.each(),
+        };
+        refused
+    }
+}

@@ -1,0 +1,218 @@
+//! Full feedback: the rule sees every expert's loss. [`play_rounds`] is the loop over rounds.
+
+use super::player::{Declaration, InTiles, Player};
+use super::tiles::{Span, TilePlay, play_tiles};
+use crate::error::Result;
+use crate::group::{Book, Group, Scalars};
+use crate::input::{Block, Interval};
+use crate::rules::pace::{BINARY, BRISK, CAREFUL, GENTLE, Pace};
+use crate::rules::rule::{FullFeedback, Kept, Now, Numbers, Outlook, Separable, WEIGHT};
+use crate::sampling::invert_each;
+use crate::simd::{Each, Lanes, for_lanes};
+use crate::sweep::{Columns, Experts, Layout, Rows, Sum, Task, View, perform, sweep};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Full<R>(pub R);
+
+impl<R: FullFeedback> Full<R> {
+    pub const SCRATCH: Columns = Kept::Scratch.among(R::COLUMNS);
+    pub const ALL: Columns = {
+        let Declaration { carried, seeded, .. } = Declaration::of::<R>(None);
+        carried.and(seeded).and(Self::SCRATCH).and(Kept::Fixed.among(R::COLUMNS))
+    };
+}
+
+#[inline(always)]
+pub(super) fn now<R: FullFeedback, X: Lanes>(rounds: &[f64], numbers: &[f64]) -> Now<R, X> {
+    Now { round: X::load(rounds), numbers: Numbers::load::<R>(numbers), notes: Default::default() }
+}
+
+/// Where each round's outcome goes.
+trait Outcomes<R: FullFeedback> {
+    fn keep<X: Lanes>(&mut self, row: usize, now: &Now<R, X>, paid: X);
+}
+
+struct Paid<'a>(&'a mut [f64]);
+struct Reports<'a, R: Separable>(&'a mut [R::Report]);
+
+impl<R: FullFeedback> Outcomes<R> for Paid<'_> {
+    #[inline(always)]
+    fn keep<X: Lanes>(&mut self, row: usize, _: &Now<R, X>, paid: X) {
+        paid.store(&mut self.0[row * X::LEN..]);
+    }
+}
+
+impl<R: Separable> Outcomes<R> for Reports<'_, R> {
+    #[inline(always)]
+    fn keep<X: Lanes>(&mut self, row: usize, now: &Now<R, X>, paid: X) {
+        self.0[row] = R::report(now, paid);
+    }
+}
+
+#[inline(always)]
+fn play_stretch<R: FullFeedback, L: Layout, const PACE: u8>(
+    rule: R,
+    experts: &mut Experts<L>,
+    now: &mut Now<R, L::X>,
+    rows: std::ops::Range<usize>,
+    outcomes: &mut impl Outcomes<R>,
+) {
+    for row in rows {
+        experts.seek(row);
+        let paid = rule.round::<L, PACE>(experts, now);
+        outcomes.keep(row, now, paid);
+        now.round = now.round + 1.0;
+    }
+}
+
+/// Plays a block in stretches, each at the pace that the rule chooses.
+#[inline(always)]
+fn play_rounds<R: FullFeedback, L: Layout>(
+    rule: R,
+    experts: &mut Experts<L>,
+    now: &mut Now<R, L::X>,
+    block: &Block,
+    mut outcomes: impl Outcomes<R>,
+) {
+    let mut row = 0;
+    while row < block.rows.count {
+        let outlook =
+            Outlook { rounds: block.rows.count - row, interval: block.interval(), binary: block.binary };
+        let (pace, rounds) = rule.begin(experts, now, outlook);
+        let rows = row..row + rounds.clamp(1, outlook.rounds);
+        row = rows.end;
+        if const { Pace::Binary.is_among(R::PACES) } && pace == Pace::Binary {
+            play_stretch::<R, L, BINARY>(rule, experts, now, rows, &mut outcomes);
+        } else if const { Pace::Gentle.is_among(R::PACES) } && pace == Pace::Gentle {
+            play_stretch::<R, L, GENTLE>(rule, experts, now, rows, &mut outcomes);
+        } else if const { Pace::Brisk.is_among(R::PACES) } && pace == Pace::Brisk {
+            play_stretch::<R, L, BRISK>(rule, experts, now, rows, &mut outcomes);
+        } else {
+            play_stretch::<R, L, CAREFUL>(rule, experts, now, rows, &mut outcomes);
+        }
+    }
+}
+
+struct Play<'a, R>(R, Scalars<'a>, &'a Block<'a>, &'a mut [f64]);
+
+impl<R: FullFeedback> Task<'_> for Play<'_, R> {
+    type Output = ();
+    const COLUMNS: Columns = Full::<R>::ALL;
+    const IN_REGISTERS: bool = R::IN_REGISTERS;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        let Self(rule, scalars, block, paid) = self;
+        let mut now = now(scalars.rounds, scalars.rule);
+        play_rounds(rule, experts, &mut now, block, Paid(paid));
+        now.numbers.store::<R>(scalars.rule);
+    }
+}
+
+struct Seed<'a, R>(R, &'a mut [f64], &'a Each);
+
+impl<R: FullFeedback> Task<'_> for Seed<'_, R> {
+    type Output = ();
+    const COLUMNS: Columns = Full::<R>::ALL;
+    const IN_TILES: bool = false;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        let Self(rule, values, seeds) = self;
+        let mut numbers = Numbers::load::<R>(values);
+        rule.seed(experts, &mut numbers, L::X::load(seeds));
+        numbers.store::<R>(values);
+    }
+}
+
+struct Weigh<'a, R>(R, Scalars<'a>);
+
+impl<R: FullFeedback> Task<'_> for Weigh<'_, R> {
+    type Output = Each;
+    const COLUMNS: Columns = Full::<R>::ALL.and(Columns::of(&[WEIGHT]));
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) -> Each {
+        self.0.weigh(experts, &now(self.1.rounds, self.1.rule), false);
+        let mass = sweep!(experts, |at| Sum(at.get(WEIGHT)));
+        let weightless = !mass.above(0.0);
+        if L::X::any(weightless) {
+            experts.change_only(Some(weightless));
+            sweep!(experts, |at| at.set(WEIGHT, L::V::splat(1.0)));
+        }
+        mass.or_else(!weightless, experts.numbers().len() as f64).each()
+    }
+}
+
+#[inline(always)]
+fn draw<X: Lanes>(group: &Group, masses: &Each) -> Each {
+    let uniform: X = group.actions::<X>().skip(group.get::<X>(Book::Rounds).to_whole()).uniform(0);
+    invert_each(&group.scratch[..group.columns.length()], uniform * X::load(masses)).each()
+}
+
+impl<R: FullFeedback> Player for Full<R> {
+    fn seed(&self, group: &mut Group, seeds: &Each) -> Result<()> {
+        let (view, scalars) = group.with_scratch(Columns::NONE)?;
+        perform(Seed(self.0, scalars.rule, seeds), view, Rows::NONE, 1);
+        Ok(())
+    }
+
+    fn play(&self, group: &mut Group, block: &Block, paid: &mut [f64]) -> Result<()> {
+        let threads = group.threads;
+        let (view, scalars) = group.with_scratch(Self::SCRATCH)?;
+        perform(Play(self.0, scalars, block, paid), view, block.rows, threads);
+        Ok(())
+    }
+
+    fn weigh(&self, group: &mut Group) -> Result<Each> {
+        let (view, scalars) = group.with_scratch(const { Self::SCRATCH.and(Columns::of(&[WEIGHT])) })?;
+        Ok(perform(Weigh(self.0, scalars), view, Rows::NONE, 1))
+    }
+
+    fn choose(&self, group: &mut Group) -> Result<Each> {
+        let (masses, group) = (&self.weigh(group)?, &*group);
+        Ok(for_lanes!(group.lanes(), draw(group: &Group<'_>, masses: &Each) -> Each))
+    }
+}
+
+/// A rule as it stands at the start of a span. Tiles change none of its numbers.
+struct Tiled<'a, R>(R, f64, &'a [f64]);
+struct PlayTile<'a, R: Separable>(Tiled<'a, R>, &'a Block<'a>, &'a mut [R::Report]);
+
+impl<R: Separable> Task<'_> for PlayTile<'_, R> {
+    type Output = ();
+    const COLUMNS: Columns = Full::<R>::ALL;
+    const IN_TILES: bool = false;
+    const SIDE_BY_SIDE: bool = false;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        let Self(Tiled(rule, round, numbers), block, reports) = self;
+        play_rounds(rule, experts, &mut now(&[round], numbers), block, Reports(reports));
+    }
+}
+
+impl<R: Separable> TilePlay for Tiled<'_, R> {
+    type Report = R::Report;
+    const SCRATCH: Columns = Full::<R>::SCRATCH;
+    /// Enough to repay `begin`, and 256 kB at most.
+    const ROWS: usize = 32;
+
+    fn play(&self, tile: View, block: &Block, row: usize, reports: &mut [R::Report]) {
+        perform(PlayTile(Tiled(self.0, self.1 + row as f64, self.2), block, reports), tile, block.rows, 1);
+    }
+
+    fn merge(left: R::Report, right: R::Report) -> R::Report {
+        R::merge(left, right)
+    }
+}
+
+impl<R: Separable> InTiles for Full<R> {
+    fn play_tiles(&self, group: &mut Group, span: &Span, paid: &mut [f64]) -> Result<Interval> {
+        let (round, threads) = (group.get(Book::Rounds), group.threads);
+        let (columns, numbers, _) = group.split();
+        let (reports, interval) = play_tiles(&Tiled(self.0, round, numbers), columns, span, threads)?;
+        paid.iter_mut().zip(reports).for_each(|(paid, report)| *paid = R::paid(report));
+        Ok(interval)
+    }
+}

@@ -1,0 +1,11 @@
+//! How rules are played. Each kind of feedback wraps a rule in a [`Player`], so that the learners
+//! above are compiled once, and not once for each rule.
+
+pub(crate) mod bandit;
+pub(crate) mod forecast;
+pub(crate) mod full;
+mod player;
+mod tiles;
+
+pub(crate) use player::{Declaration, InTiles, Observer, Player};
+pub(crate) use tiles::{SOLO_TILE, Span};

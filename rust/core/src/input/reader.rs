@@ -1,0 +1,122 @@
+//! Reads a matrix for one learner, or for several whose losses must be put side by side.
+
+use std::ops::Range;
+
+use super::block::Block;
+use super::interval::{Interval, Scan, scan_each};
+use super::matrix::{BLOCK, Element, MOST_ROWS, Matrix, Values, overlapping};
+use crate::error::Result;
+use crate::memory::Buffer;
+use crate::simd::{Each, Lanes, WIDEST};
+use crate::sweep::Rows;
+
+/// Call [`Reader::forget`] before it is given another matrix.
+#[derive(Default)]
+pub(crate) struct Reader {
+    converted: Buffer,
+    /// The rows that `converted` holds of a matrix that all learners share.
+    shared: Option<(Range<usize>, Interval<Each>)>,
+}
+
+impl Reader {
+    #[inline(always)]
+    pub fn forget(&mut self) {
+        self.shared = None;
+    }
+
+    /// How many rows make a block for `lanes` learners.
+    #[inline(always)]
+    pub fn block_rows(matrix: &Matrix, lanes: usize) -> usize {
+        if lanes == 1 { matrix.block_rows() } else { (BLOCK / (matrix.width * lanes)).clamp(1, MOST_ROWS) }
+    }
+
+    /// Reads the rows of some `members`, the last of whom fills any spare lanes.
+    #[inline(always)]
+    pub fn read<'b, X: Lanes>(
+        &'b mut self,
+        matrix: &Matrix<'b>,
+        members: Range<usize>,
+        rows: Range<usize>,
+        threads: usize,
+    ) -> Result<Block<'b>> {
+        let theirs = matrix.of_members_from(members.start);
+        if const { X::LEN == 1 } {
+            return theirs.block(rows, &mut self.converted, threads);
+        }
+        let (count, length, start) = (rows.len(), matrix.width * X::LEN, rows.start * matrix.row_stride);
+        if let (Values::F64(values), 1, WIDEST, false, WIDEST) =
+            (theirs.values, matrix.member_stride, matrix.column_stride, matrix.payoffs, members.len())
+        {
+            let rows = Rows { stride: matrix.row_stride, ..Rows::packed(&values[start..], count, length) };
+            return Ok(if matrix.binary {
+                Block::binary(rows)
+            } else {
+                Block::within(rows, scan_each::<X>(rows, 1))
+            });
+        }
+        let out = &mut self.converted.at_least(count * length)?[..count * length];
+        let intervals = match &self.shared {
+            Some((held, intervals)) if *held == rows => *intervals,
+            _ => match theirs.values {
+                Values::F64(values) => side_by_side::<X, _>(matrix, &values[start..], members.len(), out),
+                Values::F32(values) => side_by_side::<X, _>(matrix, &values[start..], members.len(), out),
+                Values::U8(values) => side_by_side::<X, _>(matrix, &values[start..], members.len(), out),
+            }
+            .each(),
+        };
+        self.shared = (matrix.member_stride == 0).then_some((rows, intervals));
+        let mut rows = Rows::packed(out, count, length);
+        if let (Values::F64(values), 1..) = (theirs.values, matrix.member_stride) {
+            // While these learners play, the next ones' losses are fetched.
+            let next = values.as_ptr().wrapping_add(start + X::LEN * matrix.member_stride);
+            rows.ahead = next.addr().wrapping_sub(rows.values.as_ptr().addr()) / size_of::<f64>();
+            rows.drift = matrix.row_stride.wrapping_sub(length);
+        }
+        Ok(Block { rows, intervals, binary: matrix.binary })
+    }
+}
+
+/// Fills `out` with rows in which each vector holds one expert's loss for every learner.
+#[inline(always)]
+fn side_by_side<X: Lanes, T: Element>(
+    matrix: &Matrix,
+    values: &[T],
+    members: usize,
+    out: &mut [f64],
+) -> Interval<X> {
+    let (Matrix { width, row_stride, member_stride, column_stride, .. }, sign) = (*matrix, matrix.sign());
+    let mut scan = Scan::<X>::new();
+    for (row, out) in out.chunks_exact_mut(width * X::LEN).enumerate() {
+        let values = &values[row * row_stride..];
+        if column_stride != 1 || width == 1 || members < X::LEN || member_stride == 0 {
+            for (expert, out) in out.chunks_exact_mut(X::LEN).enumerate() {
+                let entry = |lane: usize| {
+                    values[lane.min(members - 1) * member_stride + expert * column_stride].into()
+                };
+                let losses = if member_stride == 0 { X::splat(entry(0)) } else { X::from_fn(entry) } * sign;
+                losses.store(out);
+                scan.add(losses, losses);
+            }
+            continue;
+        }
+        let mut rows = [&values[..width]; WIDEST];
+        for (lane, row) in rows.iter_mut().enumerate() {
+            *row = &values[lane * member_stride..][..width];
+        }
+        // Two experts at a time: loading pairs does most of the transposing.
+        for expert in overlapping(width, 2) {
+            let mut pairs = [0.0; 2 * WIDEST];
+            for (pair, row) in pairs.chunks_exact_mut(2).zip(rows) {
+                let [first, second] = row[expert..][..2] else { continue };
+                pair.copy_from_slice(&[first.into(), second.into()]);
+            }
+            let (first, second) = X::load(&pairs).deinterleave(X::load(&pairs[WIDEST..]));
+            let (first, second, out) =
+                (first * sign, second * sign, &mut out[expert * X::LEN..][..2 * X::LEN]);
+            first.store(out);
+            second.store(&mut out[X::LEN..]);
+            scan.add(first, second);
+        }
+    }
+    scan.finish_each()
+}

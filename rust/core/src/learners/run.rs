@@ -1,0 +1,251 @@
+//! Takes all the learners through a matrix or a single round, on threads, and records what is asked for.
+
+use std::ops::Range;
+
+use super::curve::Curve;
+use super::driver::{RoundsRoom, Workspace, extend_curve};
+use super::spec::Kind;
+use super::store::Learners;
+use crate::error::{Error, Result};
+use crate::group::{Book, Group, NO_ACTION};
+use crate::input::{Block, Interval, Levelled, Matrix};
+use crate::moments::{pieces, slices_for_a_moment};
+use crate::simd::{Lanes, for_lanes};
+use crate::sweep::{Columns, Rows, Section};
+use crate::threads;
+
+/// Rounds that a group plays before the next group has its turn, so that their losses share pages.
+const TURN: usize = 64;
+/// The fewest losses that repay handing some groups to another core.
+const LEAST_SHARE: usize = 1000;
+/// No learner plays more rounds than a float can count.
+const LAST_ROUND: f64 = (1u64 << 53) as f64;
+
+/// Where to record each round. Each array has room for all of them, and within each for every member.
+#[derive(Default)]
+pub struct History<'a> {
+    pub loss: Option<&'a mut [f64]>,
+    pub regret: Option<&'a mut [f64]>,
+    pub actions: Option<&'a mut [i64]>,
+    pub weights: Option<&'a mut [f64]>,
+}
+
+impl History<'_> {
+    #[inline(always)]
+    fn needs_every_round(&self) -> bool {
+        self.regret.is_some() || self.actions.is_some() || self.weights.is_some()
+    }
+}
+
+/// One thread's part of a call.
+struct Share<'a, 'h> {
+    kind: &'a Kind,
+    matrix: &'a Matrix<'a>,
+    rows: Range<usize>,
+    section: Section<'a>,
+    curve: Option<&'a mut Curve>,
+    /// Its rows have `members` entries, the first of which is for member `first`.
+    history: &'a mut History<'h>,
+    members: usize,
+    first: usize,
+    threads: usize,
+}
+
+#[inline(always)]
+fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<()> {
+    let Share { kind, matrix, members, first, threads, .. } = *share;
+    let Workspace { scratch, rounds: room } = workspace;
+    let one_by_one = share.history.needs_every_round();
+    room.reader.forget();
+    for turn in pieces(share.rows.clone(), if members > X::LEN { TURN } else { usize::MAX }) {
+        for group in share.section.groups.clone() {
+            let mut group = Group::of(&mut share.section, group, scratch, threads);
+            let (start, count, mut row) = (group.members.start, group.members.len(), turn.start);
+            while row < turn.end {
+                let (place, history) = (row * members + start - first, &mut *share.history);
+                if one_by_one {
+                    record_choice(kind, &mut group, history, place)?;
+                }
+                let rows = row..if one_by_one { row + 1 } else { turn.end };
+                let paid = match kind.advance::<X>(&mut group, matrix, rows, share.curve.as_deref_mut(), room)
+                {
+                    Ok(paid) => paid,
+                    Err(error) => return Err(error.of_member(start)),
+                };
+                if let Some(loss) = &mut history.loss {
+                    for (later, paid) in paid.chunks_exact(X::LEN).enumerate() {
+                        X::load(paid).store_some(&mut loss[place + later * members..][..count]);
+                    }
+                }
+                if let Some(regret) = &mut history.regret {
+                    regret[place..][..count].copy_from_slice(&group.regret()[..count]);
+                }
+                row += paid.len() / X::LEN;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn record_choice(kind: &Kind, group: &mut Group, history: &mut History, place: usize) -> Result<()> {
+    if let Some(weights) = &mut history.weights {
+        kind.weights(group, &mut weights[place * (group.columns.length() / group.lanes())..])?;
+    }
+    history.actions.as_mut().map_or(Ok(()), |actions| kind.act(group, &mut actions[place..]))
+}
+
+impl Share<'_, '_> {
+    fn play(&mut self, lanes: usize, workspace: &mut Workspace) -> Result<()> {
+        let share = self;
+        for_lanes!(lanes, play_share(share: &mut Share<'_, '_>, workspace: &mut Workspace) -> Result<()>)
+    }
+}
+
+impl Learners {
+    /// Plays the first rows, as many as a moment allows, and returns their number.
+    /// After an error the state is unusable, so keep a snapshot.
+    pub fn run(&mut self, matrix: &Matrix, history: &mut History, threads: usize) -> Result<usize> {
+        self.check_width(matrix.width)?;
+        let mut played = 0;
+        for rows in slices_for_a_moment(matrix.rounds, self.members(), matrix.width) {
+            let rounds = self.first(Book::Rounds)? as u64;
+            if let Some(curve) = &mut self.curve {
+                // No further ahead than this slice: the curve must not thin for rounds that never come.
+                curve.plan(rounds + rows.len() as u64);
+            }
+            played = rows.end;
+            self.play(matrix, rows, history, threads)?;
+        }
+        self.workspace.rounds = RoundsRoom::default();
+        Ok(played)
+    }
+
+    pub(crate) fn play(
+        &mut self,
+        matrix: &Matrix,
+        rows: Range<usize>,
+        history: &mut History,
+        threads: usize,
+    ) -> Result<()> {
+        let Self { kind, table, curve, workspace, .. } = self;
+        let (shape, mut section) = (table.shape(), table.lend(Columns::ALL, kind.declaration.carried)?);
+        // Threads cannot share the rows of a record, unless there is only one.
+        let divides = !history.needs_every_round() && (history.loss.is_none() || matrix.rounds == 1);
+        let work = rows.len().saturating_mul(shape.members).saturating_mul(shape.width);
+        let shares = if divides && shape.groups() >= threads { threads.min(work / LEAST_SHARE) } else { 1 };
+        let (members, curve) = (shape.members, curve.as_mut());
+        if shares <= 1 {
+            return Share { kind, matrix, rows, section, curve, history, members, first: 0, threads }
+                .play(shape.lanes, workspace);
+        }
+
+        let (groups, mut loss) = (shape.groups().div_ceil(shares), history.loss.as_deref_mut());
+        let mut parts = Vec::from_iter((0..shape.groups().div_ceil(groups)).map(|_| {
+            let count = groups * shape.lanes;
+            let loss = loss.as_mut().and_then(|rest| rest.split_off_mut(..count.min(rest.len())));
+            (Some(section.split_off(groups)), History { loss, ..History::default() }, Ok(()))
+        }));
+        threads::for_each(&mut parts, shares, &|_, (section, history, outcome)| {
+            let Some(section) = section.take() else { return };
+            let (rows, first) = (rows.clone(), section.groups.start * shape.lanes);
+            let mut share =
+                Share { kind, matrix, rows, section, curve: None, history, members, first, threads: 1 };
+            *outcome = SPARE.with_borrow_mut(|workspace| {
+                let outcome = share.play(shape.lanes, workspace);
+                if shape.width > LARGEST_SPARE {
+                    *workspace = Workspace::default();
+                }
+                outcome
+            });
+        });
+        parts.into_iter().try_for_each(|(_, _, outcome)| outcome)
+    }
+
+    /// Plays one round of a lone learner, and returns the loss paid. An error changes nothing.
+    #[inline]
+    pub fn update(&mut self, row: &[f64], payoffs: bool) -> Result<f64> {
+        let mut paid = [0.0];
+        self.check_room(&paid, 1)?;
+        self.check_width(row.len())?;
+        let threads = threads::for_one_round(row.len())?;
+        let block = Block::scan(Rows::one(row), threads);
+        if payoffs || block.interval::<f64>().high == f64::INFINITY {
+            self.update_all(row, payoffs, &mut paid)?;
+            return Ok(paid[0]);
+        }
+        // A finite row is refused, if at all, before anything has changed.
+        let mut section = self.table.lend(Columns::ALL, self.kind.declaration.carried)?;
+        let mut group = Group::of(&mut section, 0, &mut self.workspace.scratch, threads);
+        self.kind.play::<f64>(
+            &mut group,
+            block,
+            false,
+            &mut Levelled::default(),
+            self.curve.as_mut(),
+            &mut paid,
+        )?;
+        Ok(paid[0])
+    }
+
+    /// Plays one round, with a row for each member or one for all, and writes the losses paid.
+    /// An error changes nothing.
+    pub fn update_all(&mut self, rows: &[f64], payoffs: bool, paid: &mut [f64]) -> Result<()> {
+        let width = self.n_experts();
+        self.check_room(paid, 1)?;
+        if rows.len() != width {
+            self.check_room(rows, width)?;
+        }
+        let member_stride = if rows.len() == width { 0 } else { width };
+        let matrix = Matrix { rounds: 1, member_stride, payoffs, ..Matrix::from_rows(rows, width) };
+        let threads =
+            if self.members() > 1 { threads::thread_count(None) } else { threads::for_one_round(width) }?;
+        let given = Interval::of_rows(Rows::one(rows), threads);
+        let losses = if payoffs { Interval { low: -given.high, high: -given.low } } else { given };
+        let before = (!self.strictest.admit(losses, LAST_ROUND)).then(|| Box::new(self.snapshot()));
+        let outcome =
+            self.play(&matrix, 0..1, &mut History { loss: Some(paid), ..History::default() }, threads);
+        if let (Err(_), Some(before)) = (&outcome, before) {
+            *self = *before;
+        }
+        outcome
+    }
+
+    /// Gives each bandit the loss of the action that it last chose. An error changes nothing.
+    #[inline]
+    pub fn observe(&mut self, losses: &[f64], payoffs: bool) -> Result<()> {
+        self.check_room(losses, 1)?;
+        let Self { kind, table, curve, workspace, .. } = self;
+        let observer = kind
+            .observer
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("only a bandit learns from a single loss".into()))?;
+        let mut section = table.lend(Columns::NONE, kind.declaration.carried)?;
+        for (member, &loss) in losses.iter().enumerate() {
+            let group = Group::of(&mut section, member, &mut workspace.scratch, 1);
+            let (round, action) = (group.get::<f64>(Book::Rounds) as u64, group.get::<f64>(Book::Action));
+            if action == NO_ACTION {
+                let problem = "call act() before update(), which takes that action's loss";
+                return Err(Error::in_round(round, problem).of_member(member));
+            }
+            kind.checks::<f64>(&group)
+                .check_loss(loss, round, action as usize, payoffs)
+                .map_err(|error| error.of_member(member))?;
+        }
+        for (member, &loss) in losses.iter().enumerate() {
+            let mut group = Group::of(&mut section, member, &mut workspace.scratch, 1);
+            let action = group.get::<f64>(Book::Action) as usize;
+            observer.observe(&mut group, action, loss);
+            group.set(Book::Blind, 1.0);
+            group.enter(1.0, loss, Interval::at(loss));
+            extend_curve(&mut group, curve.as_mut());
+        }
+        Ok(())
+    }
+}
+
+/// A thread keeps its workspace between calls, unless it grew for more experts than this.
+const LARGEST_SPARE: usize = 1 << 14;
+
+thread_local! {
+    static SPARE: std::cell::RefCell<Workspace> = std::cell::RefCell::default();
+}

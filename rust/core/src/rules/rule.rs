@@ -1,0 +1,248 @@
+//! What a rule provides: a declaration of its state, and one small trait for each kind of feedback.
+//!
+//! A value of a rule's type holds only options, such as whether there is a prior. All that may differ
+//! between the learners of a batch is in its columns and numbers.
+
+use std::fmt::Debug;
+use std::ops::{Index, IndexMut};
+
+use super::pace::{CAREFUL, Pace};
+use super::tree::Tree;
+use crate::error::Result;
+use crate::input::{Interval, LARGEST_LOSS};
+use crate::simd::Lanes;
+use crate::sweep::{Array, Column, Columns, Experts, Layout, Table, unrolled};
+
+// The columns that any rule may meet.
+/// An expert's cumulative loss is `TOTAL + RECENT`. See the ledger.
+pub const TOTAL: Column = Column::new(0);
+pub const RECENT: Column = Column::new(1);
+/// Where [`FullFeedback::weigh`] leaves the weights. A rule that declares it may use it as scratch.
+pub const WEIGHT: Column = Column::new(2);
+/// How far each forecaster is awake, from 0 to 1. It exists only where there are `sleepers`.
+pub const CONFIDENCE: Column = Column::new(3);
+/// Those from here on are each rule's own.
+const FIRST_OWN_COLUMN: usize = 6;
+
+const MOST_NUMBERS: usize = 6;
+
+/// A rule's own column, counting from 0.
+pub const fn column(number: usize) -> Column {
+    Column::new(FIRST_OWN_COLUMN + number)
+}
+
+/// One of a learner's single numbers, by its place in [`Rule::NUMBERS`].
+#[derive(Clone, Copy)]
+pub struct Number(pub usize);
+
+/// How long a column or a number lasts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kept {
+    /// It changes from round to round, and is saved under this name.
+    Saved(&'static str),
+    /// It follows from the parameters. Such a column exists only if `new` asks for it.
+    Fixed,
+    /// It follows from the seed.
+    Seeded,
+    /// A column that means nothing between rounds.
+    Scratch,
+}
+
+pub trait Rule: Copy + Debug + Send + Sync + 'static {
+    /// Its parameters. The caller has checked their ranges, and done any tuning.
+    type Spec;
+
+    const COLUMNS: &[(Column, Kept)] = &[];
+    const NUMBERS: &[Kept] = &[];
+    /// The largest first loss that its arithmetic can take.
+    const LARGEST_LOSS: f64 = LARGEST_LOSS;
+
+    fn new(spec: &Self::Spec, start: &mut Start) -> Result<Self>;
+}
+
+impl Kept {
+    /// The columns that are declared in this way, whatever their names.
+    pub const fn among(self, columns: &[(Column, Kept)]) -> Columns {
+        let [(column, kept), rest @ ..] = columns else { return Columns::NONE };
+        match (self, kept) {
+            (Self::Saved(_), Self::Saved(_))
+            | (Self::Fixed, Self::Fixed)
+            | (Self::Seeded, Self::Seeded)
+            | (Self::Scratch, Self::Scratch) => self.among(rest).and(Columns::of(&[*column])),
+            _ => self.among(rest),
+        }
+    }
+}
+
+/// A new learner, whose columns and numbers are all 0 until its rule sets them.
+pub struct Start<'a> {
+    pub n_experts: usize,
+    /// A normalised prior, or a leader rule's head starts.
+    pub per_expert: Option<&'a [f64]>,
+    pub numbers: Numbers<f64>,
+    pub(crate) table: &'a mut Table,
+}
+
+impl Start<'_> {
+    pub fn column(&mut self, column: Column) -> Result<&mut [f64]> {
+        Ok(&mut self.table.write(Array::Column(column))?[..self.n_experts])
+    }
+
+    /// A bandit's tree.
+    pub fn tree(&mut self) -> Result<Tree<&mut [f64]>> {
+        Ok(Tree::new(self.table.write(Array::Nodes)?, self.n_experts))
+    }
+}
+
+/// The numbers of one learner, or of one in each lane.
+#[derive(Clone, Copy, Default)]
+pub struct Numbers<X>([X; MOST_NUMBERS]);
+
+impl<X: Lanes> Numbers<X> {
+    #[inline(always)]
+    pub fn load<R: Rule>(values: &[f64]) -> Self {
+        const { assert!(R::NUMBERS.len() <= MOST_NUMBERS, "raise MOST_NUMBERS") };
+        let (mut numbers, values) = ([X::splat(0.0); MOST_NUMBERS], &values[..R::NUMBERS.len() * X::LEN]);
+        unrolled!(R::NUMBERS.len(), |number| numbers[number] = X::load(&values[number * X::LEN..]));
+        Self(numbers)
+    }
+
+    #[inline(always)]
+    pub fn store<R: Rule>(&self, values: &mut [f64]) {
+        let values = &mut values[..R::NUMBERS.len() * X::LEN];
+        unrolled!(R::NUMBERS.len(), |number| self.0[number].store(&mut values[number * X::LEN..]));
+    }
+
+    /// These numbers where `mask` holds, and the others elsewhere.
+    #[inline(always)]
+    pub fn or_else<R: Rule>(mut self, mask: X::Mask, others: Self) -> Self {
+        unrolled!(R::NUMBERS.len(), |number| self.0[number] =
+            X::select(mask, self.0[number], others.0[number]));
+        self
+    }
+}
+
+impl Numbers<f64> {
+    #[inline(always)]
+    pub fn splat<X: Lanes>(self) -> Numbers<X> {
+        let mut numbers = [X::splat(0.0); MOST_NUMBERS];
+        unrolled!(MOST_NUMBERS, |number| numbers[number] = X::splat(self.0[number]));
+        Numbers(numbers)
+    }
+}
+
+impl<X> Index<Number> for Numbers<X> {
+    type Output = X;
+
+    #[inline(always)]
+    fn index(&self, number: Number) -> &X {
+        &self.0[number.0]
+    }
+}
+
+impl<X> IndexMut<Number> for Numbers<X> {
+    #[inline(always)]
+    fn index_mut(&mut self, number: Number) -> &mut X {
+        &mut self.0[number.0]
+    }
+}
+
+/// Where a learner stands, beside its columns.
+#[derive(Clone, Copy)]
+pub struct Now<R: FullFeedback, X: Lanes> {
+    /// The coming round, counting from 0.
+    pub round: X,
+    pub numbers: Numbers<X>,
+    pub notes: R::Notes<X>,
+}
+
+/// What is known of the coming rounds before they are played.
+#[derive(Clone, Copy)]
+pub struct Outlook<X> {
+    pub rounds: usize,
+    /// It holds all their losses.
+    pub interval: Interval<X>,
+    /// Every loss is 0 or 1.
+    pub binary: bool,
+}
+
+/// A rule that sees every expert's loss.
+pub trait FullFeedback: Rule {
+    /// What `begin` and one round hand to the next. They are never saved.
+    type Notes<X: Lanes>: Copy + Default;
+
+    /// Whether a round is so cheap that, for few experts, it pays to keep them in registers.
+    const IN_REGISTERS: bool = false;
+    /// The paces that `begin` may choose, beside the careful one. Others are not compiled.
+    const PACES: &[Pace] = &[];
+
+    /// Takes on a seed, which is given as its bits.
+    #[inline(always)]
+    fn seed<L: Layout>(self, _experts: &mut Experts<L>, _numbers: &mut Numbers<L::X>, _seed: L::X) {}
+
+    /// Prepares for some rounds. Returns their pace, and for how many of them it holds.
+    #[inline(always)]
+    fn begin<L: Layout>(
+        self,
+        _experts: &mut Experts<L>,
+        _now: &mut Now<Self, L::X>,
+        outlook: Outlook<L::X>,
+    ) -> (Pace, usize) {
+        (Pace::Careful, outlook.rounds)
+    }
+
+    /// Plays one round at the pace that `begin` chose, and books its losses in the ledger.
+    /// Returns the loss paid, or NaN if no expert is left.
+    fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X;
+
+    /// Writes weights for the coming round, up to a common factor, into [`WEIGHT`]. With `sleepers`,
+    /// only experts who have some confidence count, and they must not all underflow. Weights that are
+    /// all 0 stand for equal ones.
+    fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool);
+}
+
+/// A rule whose weights can mix forecasts.
+pub trait ForecastFeedback: FullFeedback {
+    /// Whether a combiner's round is so cheap that it pays to compile it for registers, and for the usual options.
+    const MIXES_IN_REGISTERS: bool = Self::IN_REGISTERS;
+
+    /// Learns from a combiner's charges, which are negated regrets, and returns the loss paid.
+    #[inline(always)]
+    fn charge<L: Layout>(
+        self,
+        experts: &mut Experts<L>,
+        now: &mut Now<Self, L::X>,
+        interval: Interval<L::X>,
+    ) -> L::X {
+        self.begin(experts, now, Outlook { rounds: 1, interval, binary: false });
+        self.round::<L, CAREFUL>(experts, now)
+    }
+}
+
+/// A rule whose experts do not affect one another, so that a tile of them can play many rounds alone.
+pub trait Separable: FullFeedback {
+    /// One round's outcome among some of a lone learner's experts.
+    type Report: Copy + Default + Send;
+
+    fn report<X: Lanes>(now: &Now<Self, X>, paid: X) -> Self::Report;
+    fn merge(left: Self::Report, right: Self::Report) -> Self::Report;
+    /// The loss paid, or NaN if no expert is left.
+    fn paid(report: Self::Report) -> f64;
+}
+
+/// A rule that sees only the loss of the arm that it drew. Arm i's weight is `gain * leaf[i] + floor`,
+/// so all of them can change in constant time.
+pub trait BanditFeedback: Rule {
+    /// The name that the tree's leaves are saved under.
+    const LEAVES: &str;
+
+    fn gain_and_floor(numbers: &Numbers<f64>) -> (f64, f64);
+    /// `own` is the rule's first column, if it has one.
+    fn learn<V: Lanes>(
+        numbers: &mut Numbers<f64>,
+        tree: &mut Tree<&mut [f64]>,
+        own: &mut [f64],
+        arm: usize,
+        loss: f64,
+    );
+}

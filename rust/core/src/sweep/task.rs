@@ -1,0 +1,79 @@
+//! Picks the layout for a view, on the CPU at hand.
+
+use super::experts::Experts;
+use super::layout::{Alone, Layout, MOST_HELD, SideBySide, TILE};
+use super::view::{Columns, Rows, View};
+use crate::simd::{Cpu, Job, Lanes, WIDEST, dispatch};
+
+/// Some sweeps, to be compiled for each layout that they may meet. Each costs build time.
+pub trait Task<'a>: Sized {
+    type Output;
+    /// All the columns that it may use.
+    const COLUMNS: Columns;
+    /// Whether a round is so cheap that, for few experts, it pays to keep them in registers.
+    const IN_REGISTERS: bool = false;
+    /// Whether many experts are cut into tiles, for threads.
+    const IN_TILES: bool = true;
+    /// Whether it may meet learners side by side.
+    const SIDE_BY_SIDE: bool = true;
+
+    fn run<L: Layout>(self, experts: &mut Experts<'a, L>) -> Self::Output;
+}
+
+#[inline(always)]
+pub fn perform<'a, T: Task<'a>>(task: T, view: View, rows: Rows<'a>, threads: usize) -> T::Output {
+    dispatch(Call { task, view, rows, threads })
+}
+
+struct Call<'v, 'a, T> {
+    task: T,
+    view: View<'v>,
+    rows: Rows<'a>,
+    threads: usize,
+}
+
+impl<'a, T: Task<'a>> Call<'_, 'a, T> {
+    /// Each layout gets a function of its own.
+    #[inline(always)]
+    fn on<L: Layout>(self) -> T::Output {
+        L::V::enter(
+            #[inline(always)]
+            move || {
+                let Self { task, view, rows, threads } = self;
+                Experts::<L>::lend(
+                    view,
+                    T::COLUMNS,
+                    rows,
+                    threads,
+                    #[inline(always)]
+                    move |experts| task.run(experts),
+                )
+            },
+        )
+    }
+}
+
+impl<'a, T: Task<'a>> Job for Call<'_, 'a, T> {
+    type Output = T::Output;
+
+    #[inline(always)]
+    fn run<C: Cpu>(self) -> T::Output {
+        let length = self.view.length();
+        if const { T::SIDE_BY_SIDE } && self.view.lanes() > 1 {
+            self.on::<SideBySide<C::Eight>>()
+        } else if const { T::IN_REGISTERS } && length <= MOST_HELD * WIDEST && self.rows.count > 1 {
+            match length {
+                ..=2 => self.on::<Alone<C::Two, 1, false>>(),
+                3..=4 => self.on::<Alone<C::Four, 1, false>>(),
+                5..=8 => self.on::<Alone<C::Eight, 1, false>>(),
+                9..=16 => self.on::<Alone<C::Eight, 2, false>>(),
+                17..=24 => self.on::<Alone<C::Eight, 3, false>>(),
+                _ => self.on::<Alone<C::Eight, 4, false>>(),
+            }
+        } else if const { T::IN_TILES } && length > TILE {
+            self.on::<Alone<C::Eight, 0, true>>()
+        } else {
+            self.on::<Alone<C::Eight, 0, false>>()
+        }
+    }
+}
