@@ -4,6 +4,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 import pytest
 from learners import PLAINEST, assert_close, both_backends, state
 from scipy import stats
@@ -263,3 +264,41 @@ def test_environments_and_studies_survive_unaligned_pickles():
         assert sent(environment).path(1, 0).tolist() == [0]
     study = sent(hr.simulate(hr.Hedge(2, prior=[1, 3]), Alternating(2), 5))
     assert_close(study.learner("Hedge").weights, [0.25, 0.75])
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_std_is_matched_to_the_means_by_name(form):
+    expected = Gaussian([1, 2, 3], [0, 5, 7]).sample(4, 0)
+    numbered = form({2: 3, 0: 1, 1: 2})
+    for means, std in [
+        (form({"a": 1, "b": 2, "c": 3}), form({"c": 7, "a": 0, "b": 5})),
+        ([1, 2, 3], form({2: 7, 0: 0, 1: 5})),
+        (numbered, form({1: 5, 2: 7, 0: 0})),
+        (numbered, [7, 0, 5]),
+    ]:
+        assert np.array_equal(Gaussian(means, std).sample(4, 0), expected)
+    with pytest.raises(ValueError, match=r"std .* missing \['b'\], new \['x'\]"):
+        Gaussian(form({"a": 1, "b": 2}), form({"a": 1, "x": 1}))
+
+
+@both_backends
+@pytest.mark.parametrize("kind", [Bernoulli, partial(Gaussian, std=0)])
+def test_means_are_matched_to_each_prior_by_name(kind, backend):
+    def only(first, *others):
+        return hr.Hedge(3, eta=1, prior={first: 1, **dict.fromkeys(others, 0)}, backend=backend)
+
+    (trained := hr.Hedge(3, eta=1, backend=backend)).update({"x": 0, "y": 0, "z": 0})
+    environment = kind({"a": 0, "b": 0, "c": 1})
+    learners = {"a": only("a", "c", "b"), "c": only("c", "a", "b"), "trained": trained}
+    study = hr.simulate(learners, environment, 10)
+    assert (study.total_loss["a"], study.total_loss["c"]) == (0, 10)
+    assert {study.learner(name).labels for name in learners} == {("a", "b", "c")}
+    assert study.learner("c").run(environment.sample(10, study.seed)).total_loss == 10
+    assert learners["c"].labels == ("c", "a", "b")
+
+    numbered = kind({2: 0, 1: 0, 0: 1})
+    study = hr.simulate({"numbers": only(0, 2, 1), "names": only("c", "a", "b")}, numbered, 10)
+    assert (study.total_loss["numbers"], study.total_loss["names"]) == (10, 10)
+    for learner, means in [(only("a", "b", "x"), environment), (only(1, 2, 3), numbered)]:
+        with pytest.raises(ValueError, match="learner 'Hedge' does not name the same experts"):
+            hr.simulate(learner, means, 10)

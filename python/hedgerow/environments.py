@@ -1,14 +1,14 @@
 """Generated losses for `simulate`. Each depends only on its seed, replication, round and expert."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
-from hedgerow._data import Floats
+from hedgerow._data import Floats, Labels
 
 __all__ = ["Adversary", "Alternating", "Bernoulli", "Environment", "Gaussian", "Switching"]
 
@@ -23,6 +23,8 @@ class Environment(ABC):
     """
 
     n_experts: int
+    #: The experts' names, in the order of the columns of `sample`; None unless the parameters had any.
+    labels: Labels | None = None
     #: How often the planted path changes expert; None if there is no such path.
     switches: int | None = None
     #: At least the spread of any round's losses.
@@ -47,6 +49,11 @@ class Environment(ABC):
                     f"{getattr(rebuilt, name)}; make a new environment"
                 )
         return rebuilt
+
+    def _named(self, values: Any) -> Any:
+        """One value for each expert, under the labels that were split from it."""
+        row, labels = _data.as_row(values, "means", self.labels)
+        return dict(zip(labels, row, strict=True)) if labels and len(labels) == len(row) else row
 
     def _blocks(
         self, rounds: int, seed: int, replication: int, out: Floats | None = None
@@ -88,8 +95,8 @@ class Environment(ABC):
         return f"{type(self).__name__}({self.n_experts} experts)"
 
 
-def _per_expert(name: str, values: Any, low: float, high: float) -> Floats:
-    vector = _data.as_vector(values, name).copy()
+def _per_expert(name: str, values: Floats, low: float, high: float) -> Floats:
+    vector = values.copy()
     if not len(vector):
         raise ValueError(f"{name} is empty")
     for expert in np.flatnonzero(~((vector >= low) & (vector <= high))):
@@ -111,11 +118,12 @@ class Bernoulli(Environment):
     switches = 0
 
     def __init__(self, means: Any) -> None:
+        means, self.labels = _data.as_row(means, "means", None)
         self.means = _per_expert("means", means, 0, 1)
         self.n_experts = len(self.means)
 
     def _rebuilt(self) -> Environment:
-        return Bernoulli(self.means)
+        return Bernoulli(self._named(self.means))
 
     def _generator(self) -> _core.Generator:
         return _core.Generator.bernoulli(self.means)
@@ -128,14 +136,18 @@ class Gaussian(Environment):
     _spread = np.inf
 
     def __init__(self, means: Any, std: Any = 1.0) -> None:
+        means, matched = _data.read_row(means, "means", None)
+        if not isinstance(std, Mapping) and np.ndim(std) == 0:
+            std = np.full(len(means), std)
+        std, self.labels = _data.as_row_beside(matched, std, "std")
         self.means = _per_expert("means", means, -1e100, 1e100)
+        self.std = _per_expert("std", std, 0, 1e100)
         self.n_experts = len(self.means)
-        self.std = _per_expert("std", np.full(self.n_experts, std) if np.ndim(std) == 0 else std, 0, 1e100)
         if len(self.std) != self.n_experts:
             raise ValueError(f"std has {len(self.std)} values, but means has {self.n_experts}")
 
     def _rebuilt(self) -> Environment:
-        return Gaussian(self.means, self.std)
+        return Gaussian(self._named(self.means), self.std)
 
     def _generator(self) -> _core.Generator:
         return _core.Generator.gaussian(self.means, self.std)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks
-from hedgerow._data import Floats
+from hedgerow import _checks, _data
+from hedgerow._data import Floats, Labels
 from hedgerow._learner import Learner, Template
 from hedgerow._progress import Progress
 from hedgerow.environments import Environment
@@ -114,4 +114,22 @@ def _templates(learners: Any, environment: "Environment | LossFunction") -> dict
             raise ValueError(
                 f"learner {name!r} has {learner.n_experts} experts, but {owner} has {sized.n_experts}"
             )
-    return {name: Template(learner) for name, learner in named.items()}
+    labels = environment.labels if isinstance(environment, Environment) else None
+    return {name: Template(_in_order_of(labels, learner, name)) for name, learner in named.items()}
+
+
+def _in_order_of(labels: Labels | None, learner: Learner, name: Hashable) -> Learner:
+    """The learner with its experts in the environment's order, since generated losses carry no labels."""
+    if labels is None or learner.labels is None:
+        return learner
+    twin, prior = learner._with(None), learner._parameters.get("prior")
+    if prior is None:
+        # Its labels came from earlier rounds, which a template does not keep.
+        twin._labels = labels
+        return twin
+    columns = {label: column for column, label in enumerate(labels)}
+    places, _ = _data.as_row(columns, f"the environment of learner {name!r}", learner.labels)
+    prior = {learner.labels[expert]: prior[expert] for expert in places.argsort()}
+    keywords = {**learner._parameters, "prior": prior, "backend": learner.backend}
+    Learner.kinds[learner._kind].__init__(twin, learner.n_experts, **keywords)  # type: ignore[call-arg]
+    return twin
