@@ -6,6 +6,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from learners import PLAINEST, assert_close, both_backends, state
 from scipy import stats
 
@@ -163,6 +164,7 @@ def failing(rng, rounds):
         ),
         (lambda rng, rounds: iter(lambda: [0, 0, 0], None), ValueError, "replication 0: .* gave more"),
         (lambda rng, rounds: rng.random((rounds, 4)), ValueError, "replication 0, .*3 experts"),
+        (lambda rng, rounds: None, ValueError, "replication 0: .* must give a .* matrix .* not None"),
         (np.ones((10, 3)), TypeError, "environment must be"),
         (Alternating, TypeError, "environment must be"),
     ],
@@ -302,3 +304,22 @@ def test_means_are_matched_to_each_prior_by_name(kind, backend):
     for learner, means in [(only("a", "b", "x"), environment), (only(1, 2, 3), numbered)]:
         with pytest.raises(ValueError, match="learner 'Hedge' does not name the same experts"):
             hr.simulate(learner, means, 10)
+
+
+@both_backends
+def test_time_runs_forwards_from_item_to_item(backend):
+    frame = pd.DataFrame({"a": 1.0, "b": 3.0}, pd.date_range("2026-01-01", periods=4))
+    learners = {
+        first: hr.Hedge(2, eta=1, prior={first: 1, second: 0}, backend=backend)
+        for first, second in ("ab", "ba")
+    }
+    study = hr.simulate(learners, lambda *_: iter([frame[:2], frame[:0], frame[2:]]), 4, 2)
+    assert [totals.tolist() for totals in study.total_loss.values()] == [[4, 4], [12, 12]]
+    for items in ([frame[2:], frame[:2]], [frame.iloc[day] for day in (2, 3, 0, 1)]):
+        with pytest.raises(ValueError, match=r"replication 0.*2026-01-04.* is followed by 2026-01-01"):
+            hr.simulate(learners, lambda *_, items=items: iter(items), 4)
+
+
+def test_a_wide_matrix_is_cut_along_its_rounds():
+    losses = xr.DataArray(np.ones((3000, 2)), dims=("model", "time"))
+    assert_close(hr.simulate(hr.Hedge(3000), lambda *_: losses, 2).total_loss["Hedge"], [2])

@@ -63,6 +63,12 @@ class Matrix:
     def blocks(self) -> Iterator[Block]:
         return (self.rows(start, stop) for start, stop in self.spans())
 
+    def pieces(self, most_rows: int) -> Iterator["Matrix"]:
+        """Short matrices with the same labels."""
+        for start, stop in self.spans(most_rows):
+            rounds = stop - start
+            yield Matrix(self.rows(start, stop), self.name, rounds, self.width, rounds, self.labels)
+
     def copied(self) -> "Matrix":
         """The same values, in memory that nobody else has."""
         values = np.empty_like(self.rows(0, min(2, self.rounds)), np.float64, shape=self.shape)

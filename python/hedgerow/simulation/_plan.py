@@ -1,6 +1,7 @@
 """Plays replications in this process: in the core if it can, or else through each learner's `run`."""
 
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -46,6 +47,11 @@ class Plan:
     @property
     def _all_in_rust(self) -> bool:
         return all(template.learner.backend == "rust" for template in self.templates.values())
+
+    @property
+    def _piece_rounds(self) -> int:
+        rounds = max(1, _MOST_VALUES // self._n_experts)
+        return rounds if self._all_in_rust else min(rounds, _MOST_NUMPY_ROUNDS)
 
     def checkpoints(self) -> list[int]:
         return _core.checkpoints(self._n_experts, self.rounds)
@@ -98,29 +104,31 @@ class Plan:
             path = known.path(self.rounds, self.seed, replication)
         measures, played, planted = np.full((len(learners), len(points), 3), np.nan), 0, 0.0
 
-        def play(name: Hashable, losses: Any) -> None:
-            report(0)
-            try:
-                learners[name].run(losses, progress=False, threads=threads)
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"replication {replication}, learner {name!r}, {error}") from error
+        # Each learner reads for itself, since each may have its labels in another order.
+        readers = {name: _data.StreamReader("losses") for name in learners}
+        *_, last = learners.values()
 
         if known is not None and known._reactive:
             for name, learner in learners.items():
-                play(name, _adversary(learner, self.rounds, report))
+                with _blaming(replication, name):
+                    learner.run(_adversary(learner, self.rounds, report), progress=False, threads=threads)
             report(played := self.rounds)
         else:
-            for block in self._blocks(replication):
-                for name in learners:
-                    play(name, block)
-                before, played = played, next(iter(learners.values())).rounds
+            for item in self._items(replication):
+                for name, learner in learners.items():
+                    with _blaming(replication, name):
+                        matrix = readers[name].read(item, learner.labels)
+                        for piece in () if matrix is None else matrix.pieces(self._piece_rounds):
+                            learner.run(piece, progress=False, threads=threads)
+                            report(piece.rounds if learner is last else 0)
+                report(0)
+                before, played = played, last.rounds
                 if played > self.rounds:
                     break
                 if path is not None:
-                    totals = planted + np.cumsum(block[np.arange(len(block)), path[before:played]])
+                    totals = planted + np.cumsum(item[np.arange(len(item)), path[before:played]])
                     inside = (points > before) & (points <= played)
                     measures[:, inside, 2], planted = totals[points[inside] - before - 1], totals[-1]
-                report(played - before)
         if played != self.rounds:
             gave = played if played < self.rounds else "more"
             raise ValueError(
@@ -130,30 +138,33 @@ class Plan:
         measures[..., 2] = measures[..., 0] - measures[..., 2]
         return measures
 
-    def _blocks(self, replication: int) -> Iterator[Any]:
-        """A replication's losses, in pieces that `run` takes."""
+    def _items(self, replication: int) -> Iterator[Any]:
+        """A replication's losses, as rows or blocks."""
         if isinstance(self.environment, Environment):
-            for block in self.environment._blocks(self.rounds, self.seed, replication):
-                yield from self._pieces(block)
+            yield from self.environment._blocks(self.rounds, self.seed, replication)
             return
         generator = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(replication,)))
         try:
             losses = self.environment(generator, self.rounds)
-            if not _data.is_stream(losses):
-                yield from self._pieces(losses) if _data.is_block(losses) else [losses]
+            if _data.is_stream(losses):
+                yield from losses
                 return
-            for item in losses:
-                # `run` takes a single row only from a stream.
-                yield from self._pieces(item) if _data.is_block(item) else [[item]]
         except Exception as error:
             raise RuntimeError(f"replication {replication}: the environment raised {error!r}") from error
+        if not _data.is_block(losses):
+            raise ValueError(
+                f"replication {replication}: the environment must give a (rounds, experts) matrix "
+                f"or an iterator of blocks, not {losses!r:.60}"
+            )
+        yield losses
 
-    def _pieces(self, block: Any) -> Iterator[Any]:
-        step = max(1, _MOST_VALUES // self._n_experts)
-        step = step if self._all_in_rust else min(step, _MOST_NUMPY_ROUNDS)
-        if len(block) <= step:
-            return iter([block])
-        return (block[start : start + step] for start in range(0, len(block), step))
+
+@contextmanager
+def _blaming(replication: int, name: Hashable) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"replication {replication}, learner {name!r}, {error}") from error
 
 
 def _adversary(learner: Learner, rounds: int, report: Report) -> Iterator[Floats]:
