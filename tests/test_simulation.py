@@ -323,3 +323,11 @@ def test_time_runs_forwards_from_item_to_item(backend):
 def test_a_wide_matrix_is_cut_along_its_rounds():
     losses = xr.DataArray(np.ones((3000, 2)), dims=("model", "time"))
     assert_close(hr.simulate(hr.Hedge(3000), lambda *_: losses, 2).total_loss["Hedge"], [2])
+
+
+def test_a_common_loss_changes_no_tracking_regret_of_the_reference():
+    plain, raised = (
+        hr.simulate(hr.Hedge(2, backend="numpy"), Gaussian([common, common + 1], 0), 200)
+        for common in (0, 1e15)
+    )
+    assert_close(raised.tracking_regret["Hedge"], plain.regret["Hedge"])

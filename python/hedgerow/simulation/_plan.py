@@ -102,7 +102,9 @@ class Plan:
         known, path = self.built_in, None
         if known is not None and known.switches is not None:
             path = known.path(self.rounds, self.seed, replication)
-        measures, played, planted = np.full((len(learners), len(points), 3), np.nan), 0, 0.0
+        measures, played = np.full((len(learners), len(points), 3), np.nan), 0
+        # Each expert's loss beyond the planted path's. Totals could be too large to show the difference.
+        behind = np.zeros((1, self._n_experts))
 
         # Each learner reads for itself, since each may have its labels in another order.
         readers = {name: _data.StreamReader("losses") for name in learners}
@@ -126,16 +128,17 @@ class Plan:
                 if played > self.rounds:
                     break
                 if path is not None:
-                    totals = planted + np.cumsum(item[np.arange(len(item)), path[before:played]])
+                    planted = item[np.arange(len(item)), path[before:played]]
+                    behind = behind[-1] + np.cumsum(item - planted[:, None], axis=0)
                     inside = (points > before) & (points <= played)
-                    measures[:, inside, 2], planted = totals[points[inside] - before - 1], totals[-1]
+                    measures[:, inside, 2] = behind[points[inside] - before - 1].min(axis=1)
         if played != self.rounds:
             gave = played if played < self.rounds else "more"
             raise ValueError(
                 f"replication {replication}: asked for {self.rounds} rounds, the environment gave {gave}"
             )
         measures[..., :2] = [_totals_at(points, learner) for learner in learners.values()]
-        measures[..., 2] = measures[..., 0] - measures[..., 2]
+        measures[..., 2] += measures[..., 1]
         return measures
 
     def _items(self, replication: int) -> Iterator[Any]:
