@@ -452,3 +452,10 @@ class TestTheOutcomeIsNotAnExpert:
             (frame.to_numpy(), price),
         ]:
             assert hr.Combiner().run(forecasts, outcomes).scored_rounds == len(outcomes)
+
+
+@pytest.mark.parametrize("index", [pd.Index([1.0, 3.0]), pd.RangeIndex(1, 5, 2), pd.Index([1, 3], "Int64")])
+def test_an_index_is_an_array_of_its_values(index):
+    assert hr.Combiner().run([[0.0], [0.0]], index).mean_loss == 5
+    assert_close(hr.Hedge(2, prior=index).update(index), 2.5)
+    assert_close(hr.Hedge(2, eta=1).run([index]).expert_losses, [1, 3])

@@ -30,5 +30,5 @@ def is_frame(data: Any) -> bool:
 
 
 def is_series(data: Any) -> bool:
-    """Whether `data` is a pandas or Polars series, or the like."""
-    return hasattr(type(data), "to_list") and hasattr(data, "name")
+    """Whether `data` is a pandas or Polars series, or the like. An index is only an array."""
+    return hasattr(type(data), "to_list") and hasattr(data, "name") and not is_a(data, "pandas", "Index")
