@@ -340,6 +340,13 @@ class TestEqualInstantsLineUp:
         with pytest.raises(ValueError, match="does not line up"):
             hr.Combiner().run(frame, pd.Series(2.0, index(hours.tz_localize(None))))
 
+    def test_but_text_that_only_looks_like_dates_must_be_equal(self):
+        frame = pd.DataFrame({"a": [1.0, 3.0]}, ["2019-20", "2020-21"])
+        outcomes = pd.Series([2.0, 4.0], frame.index.tolist())
+        assert hr.Combiner().run(frame, outcomes).mean_loss == 1
+        with pytest.raises(ValueError, match="does not line up"):
+            hr.Combiner().run(frame, outcomes[::-1])
+
     @each("days", SAME_DAYS)
     def test_as_labels(self, days):
         learner = hr.Hedge(3, prior=pd.Series([1, 0, 0], DAYS))

@@ -140,7 +140,10 @@ def _line_up(ours: Any, theirs: Any) -> bool:
     first, second = _times(ours), _times(theirs)
     if first is None or second is None:
         return first is second and bool(ours.equals(theirs))
-    return first.zoned == second.zoned and np.array_equal(first.values, second.values, equal_nan=True)
+    # Text such as the season "2019-20" only looks like a date, so it is compared as it stands.
+    timed = ~np.isnat(first.values)
+    same_times = first.zoned == second.zoned and np.array_equal(first.values, second.values, equal_nan=True)
+    return same_times and ours[~timed].dropna().tolist() == theirs[~timed].dropna().tolist()
 
 
 def check_aligned(ours: Any, our_name: str, theirs: Any, their_name: str) -> None:
