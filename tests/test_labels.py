@@ -383,6 +383,13 @@ class TestTimeRunsForwards:
             with pytest.raises(ValueError, match=r"2026-01-03.* is followed by 2026-01-02"):
                 call(form(pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS[::-1])))
 
+    def test_in_dates_with_slashes(self):
+        frame = pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS.strftime("%Y/%m/%d %H:%M"))
+        assert hr.Combiner().run(frame, pd.Series(2.0, DAYS)).mean_loss == 0
+        for data in (frame[::-1], as_series(frame[::-1])):
+            with pytest.raises(ValueError, match=r"2026/01/03.* is followed by 2026/01/02"):
+                hr.Hedge(2).run(data)
+
     def test_from_block_to_block(self):
         frame, learner = pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS), hr.Hedge(2)
         before = state(learner)

@@ -10,7 +10,7 @@ from hedgerow._data.instants import instant
 from hedgerow._data.libraries import is_a, is_pandas_like
 
 # What `read_csv` leaves unless it is told to parse dates. Any other order of the fields is ambiguous.
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d|$)")
 
 
 class _Times(NamedTuple):
