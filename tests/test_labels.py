@@ -456,6 +456,18 @@ class TestTheOutcomeIsNotAnExpert:
                 with pytest.raises(ValueError, match="'price' of forecasts is the outcome"):
                     call(first, outcome)
 
+    def test_of_yes_or_no_it_takes_many_rounds(self):
+        frame = pd.DataFrame({"right": [0, 1] * 10, "unsure": 0.5})
+        assert hr.Combiner().run(frame[:19], frame["right"][:19].tolist()).final_weights[0] == 1
+        with pytest.raises(ValueError, match="'right' of forecasts is the outcome"):
+            hr.Combiner().run(frame, frame["right"].tolist())
+
+    def test_a_known_expert_may_have_a_perfect_batch(self):
+        (combiner := hr.Combiner()).run(self.FRAME, [1, 3, 3])
+        assert combiner.run(self.FRAME, self.FRAME["a"].tolist()).summary()["a"]["mean loss"] == 0
+        with pytest.raises(ValueError, match="'price' of forecasts is the outcome"):
+            combiner.run(self.FRAME, self.FRAME["price"])
+
     def test_but_an_honest_forecaster_may_be_exact(self):
         frame, price = self.FRAME, self.FRAME["price"]
         for forecasts, outcomes in [

@@ -44,7 +44,7 @@ class Forecasts:
         self._indexes = [(index, name) for name, index in indexes.items() if index is not None]
         for other in self._indexes[1:] if matrix.index is not None else ():
             time_index.check_aligned(*self._indexes[0], *other)
-        refuse_outcome_column(matrix, self.outcomes, outcomes)
+        refuse_outcome_column(matrix, self.outcomes, outcomes, are_new=known is None)
         self.matrix = replace(matrix, labels=mask.labels) if mask and not matrix.labels else matrix
         self.awake = None if mask is None else mask.beside(matrix)
 

@@ -12,8 +12,8 @@ from hedgerow._data.matrix import Matrix
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.rows import as_row
 
-# An honest forecaster may be exact on fewer rounds than this.
-_LEAST_EXACT = 3
+# An honest forecaster of yes or no may be right about each answer fewer times than this.
+_LEAST_OF_EACH = 10
 
 
 def _equal(forecasts: NDArray[Any], outcomes: NDArray[Any]) -> NDArray[np.bool_]:
@@ -43,15 +43,25 @@ def _refusal(label: Any) -> ValueError:
     )
 
 
-def refuse_outcome_column(forecasts: Matrix, outcomes: Floats, given: Any) -> None:
+def _are_hard_to_guess(outcomes: Floats) -> bool:
+    """Whether they take three values or more, or else two values that are both common."""
+    if not len(outcomes):
+        return False
+    lowest, highest = np.sum(outcomes == outcomes.min()), np.sum(outcomes == outcomes.max())
+    others = len(outcomes) - lowest - highest
+    return bool(others > 0 or (others == 0 and min(lowest, highest) >= _LEAST_OF_EACH))
+
+
+def refuse_outcome_column(forecasts: Matrix, outcomes: Floats, given: Any, are_new: bool) -> None:
     """Looks for a column that equals the outcomes, which were read from `given`.
 
     A name alone proves nothing, as `frame["price"].shift(-1)` shows. It makes any evidence enough.
+    Without it, only experts who `are_new` are suspected: one who is known may have a perfect week.
     """
     if forecasts.labels is None or not any(match.by_name for match in forecasts.matches):
         return
     known, namesake = ~np.isnan(outcomes), _position(_name(given), forecasts.labels)
-    telling = known.sum() >= _LEAST_EXACT and np.nanmin(outcomes) < np.nanmax(outcomes)
+    telling = are_new and _are_hard_to_guess(outcomes[known])
     suspects = (
         np.arange(forecasts.width) if telling else np.array([] if namesake is None else [namesake], int)
     )
