@@ -201,3 +201,10 @@ def test_the_forecaster_passes_on_robust(robust):
 def test_a_learner_of_the_wrong_size_is_named():
     with pytest.raises(ValueError, match="learner has 2 experts, but there are 3 forecasters"):
         CombinerForecaster(naive(), hr.Hedge(2)).fit(AIRLINE)
+
+
+def test_a_learners_earlier_labels_are_not_used():
+    (learner := hr.Hedge(2)).update({"x": 0, "y": 1})
+    forecaster = CombinerForecaster(naive("last", "mean"), learner).fit(AIRLINE[:20], fh=1)
+    assert_close(forecaster.predict(), [(AIRLINE.iloc[19] + AIRLINE[:20].mean()) / 2])
+    assert learner.labels == ("x", "y")

@@ -10,4 +10,7 @@ def new_combiner(learner: Learner | None, **options: Any) -> Combiner:
     """A combiner that has learnt nothing, whatever `learner` has: an estimator's arguments hold no state."""
     if isinstance(learner, Learner):
         learner = Template(learner).start(learner.seed)
+        if learner._parameters.get("prior") is None:
+            # Labels that belong to no prior came from earlier rounds.
+            learner._labels = None
     return Combiner(learner, **options)
