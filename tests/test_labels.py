@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 import xarray as xr
-from learners import assert_close, random_losses, state
+from learners import assert_close, both_backends, random_losses, state
 
 import hedgerow as hr
 
@@ -113,6 +113,18 @@ def test_each_row_of_a_list_is_matched_by_itself(form):
     assert hr.best_sequence(rows, 0).loss == 2
     for data in (rows, iter(rows), iter([rows]), [[0, 0], *rows]):
         assert hr.Hedge(2).run(data).expert_losses.tolist() == [2, 10]
+
+
+@both_backends
+def test_named_tuples_are_matched_to_known_labels(backend):
+    rows = list(pd.DataFrame({"a": [0.0, 0.0], "b": 1.0}).itertuples(index=False))
+    learner = hr.Hedge(2, eta=1, prior={"b": 1, "a": 0}, backend=backend)
+    combiner = hr.Combiner(learner)
+    assert learner.update(rows[0]) == combiner.predict(rows[0]) == 1
+    assert combiner.run(rows, [5, 5]).predictions.tolist() == [1, 1]
+    assert (learner.run(rows).total_loss, learner.run(iter(rows)).total_loss) == (3, 5)
+    renamed = pd.DataFrame({"b 1": [1.0], "a 1": 0.0}).itertuples(index=False)
+    assert learner.update(next(renamed)) == 1
 
 
 def test_xarray_results_have_the_coordinates():

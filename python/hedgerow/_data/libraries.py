@@ -20,6 +20,10 @@ def is_pandas_like(data: Any) -> bool:
     return hasattr(type(data), "iloc")
 
 
+def is_named_tuple(data: Any) -> bool:
+    return isinstance(data, tuple) and hasattr(data, "_fields")
+
+
 def is_frame(data: Any) -> bool:
     """Whether `data` has rounds down its rows and named columns."""
     if is_a(data, "xarray", "DataArray"):

@@ -12,7 +12,7 @@ from hedgerow._data.arrays import Block, is_readable, readable, real_array, refu
 from hedgerow._data.buffered import Buffered, piece_rows
 from hedgerow._data.frames import Frame
 from hedgerow._data.labels import Labels, Match
-from hedgerow._data.libraries import is_a, is_frame, is_series, one_of_each_type
+from hedgerow._data.libraries import is_a, is_frame, is_named_tuple, is_series, one_of_each_type
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.rows import read_row
 
@@ -173,7 +173,7 @@ def _sequence_matrix(data: Sequence[Any], name: str, known: Labels | None) -> Ma
         import pyarrow as pa
 
         return _frame_matrix(pa.Table.from_batches(data), name, known)
-    if any(map(may_have_labels, samples)):
+    if any(map(may_have_labels, samples)) or (known and any(map(is_named_tuple, samples))):
         return _labelled_list_matrix(data, name, known)
     return _list_matrix(data, name)
 

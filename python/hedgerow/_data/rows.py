@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow._data.arrays import PLAIN, Floats, check_real
 from hedgerow._data.labels import Labels, Match, is_numbering, match
-from hedgerow._data.libraries import is_frame
+from hedgerow._data.libraries import is_frame, is_named_tuple
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, series_index, series_values
@@ -39,6 +39,9 @@ def _named_row(names: list[Any], values: Any, name: str, known: Labels | None) -
 
 def read_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match]:
     """The values in the experts' order, and how they were matched."""
+    # `itertuples` renames any column that is no identifier, so fields count only if they are the labels.
+    if known and is_named_tuple(data) and {*data._fields} == {*known}:
+        data = data._asdict()
     if isinstance(data, PLAIN):
         return as_floats(data, name), Match(known)
     if not isinstance(data, dict) and is_frame(data):
