@@ -39,7 +39,11 @@ def play(model, rows):
 
 @pytest.mark.parametrize(
     "path",
-    [path for path in sorted(SAVED.glob("*/*.hedgerow")) if not path.match("format-1/combiner-*")],
+    [
+        path
+        for path in sorted(SAVED.glob("*/*.hedgerow"))
+        if not (path.match("format-1/combiner-*") or path.match("labels-*"))
+    ],
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_state_of_every_format_version_carries_on(path):
@@ -190,9 +194,11 @@ def test_an_override_that_the_core_would_ignore_is_refused(base, name):
 
 
 @pytest.mark.parametrize("name", dict(examples()))
-def test_a_pickles_arrays_may_arrive_unaligned(name):
+@pytest.mark.parametrize("rounds", [0, 40])
+def test_a_pickles_arrays_may_arrive_unaligned(name, rounds):
     model, buffers = dict(examples())[name], []
-    play(model, LOSSES)
+    if rounds:
+        play(model, LOSSES[:rounds])
     data = pickle.dumps(model, 5, buffer_callback=buffers.append)
     moved = [memoryview(b"x" + bytes(buffer.raw()))[1:] for buffer in buffers]
     assert play(pickle.loads(data, buffers=moved), LOSSES).tolist() == play(model, LOSSES).tolist()

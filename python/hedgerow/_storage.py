@@ -105,7 +105,7 @@ def _aligned(record: Record) -> Record:
     state = record["state"]
     return {
         **record,
-        "state": state and {name: np.require(part, float, ["C", "A"]) for name, part in state.items()},
+        "state": state and {name: np.array(part, float) for name, part in state.items()},
     }
 
 
