@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 import xarray as xr
-from learners import assert_close, random_losses, state
+from learners import assert_close, both_backends, random_losses, state
 
 import hedgerow as hr
 
@@ -113,6 +113,18 @@ def test_each_row_of_a_list_is_matched_by_itself(form):
     assert hr.best_sequence(rows, 0).loss == 2
     for data in (rows, iter(rows), iter([rows]), [[0, 0], *rows]):
         assert hr.Hedge(2).run(data).expert_losses.tolist() == [2, 10]
+
+
+@both_backends
+def test_named_tuples_are_matched_to_known_labels(backend):
+    rows = list(pd.DataFrame({"a": [0.0, 0.0], "b": 1.0}).itertuples(index=False))
+    learner = hr.Hedge(2, eta=1, prior={"b": 1, "a": 0}, backend=backend)
+    combiner = hr.Combiner(learner)
+    assert learner.update(rows[0]) == combiner.predict(rows[0]) == 1
+    assert combiner.run(rows, [5, 5]).predictions.tolist() == [1, 1]
+    assert (learner.run(rows).total_loss, learner.run(iter(rows)).total_loss) == (3, 5)
+    renamed = pd.DataFrame({"b 1": [1.0], "a 1": 0.0}).itertuples(index=False)
+    assert learner.update(next(renamed)) == 1
 
 
 def test_xarray_results_have_the_coordinates():
@@ -340,6 +352,13 @@ class TestEqualInstantsLineUp:
         with pytest.raises(ValueError, match="does not line up"):
             hr.Combiner().run(frame, pd.Series(2.0, index(hours.tz_localize(None))))
 
+    def test_but_text_that_only_looks_like_dates_must_be_equal(self):
+        frame = pd.DataFrame({"a": [1.0, 3.0]}, ["2019-20", "2020-21"])
+        outcomes = pd.Series([2.0, 4.0], frame.index.tolist())
+        assert hr.Combiner().run(frame, outcomes).mean_loss == 1
+        with pytest.raises(ValueError, match="does not line up"):
+            hr.Combiner().run(frame, outcomes[::-1])
+
     @each("days", SAME_DAYS)
     def test_as_labels(self, days):
         learner = hr.Hedge(3, prior=pd.Series([1, 0, 0], DAYS))
@@ -375,6 +394,13 @@ class TestTimeRunsForwards:
         for call in in_turn(2):
             with pytest.raises(ValueError, match=r"2026-01-03.* is followed by 2026-01-02"):
                 call(form(pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS[::-1])))
+
+    def test_in_dates_with_slashes(self):
+        frame = pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS.strftime("%Y/%m/%d %H:%M"))
+        assert hr.Combiner().run(frame, pd.Series(2.0, DAYS)).mean_loss == 0
+        for data in (frame[::-1], as_series(frame[::-1])):
+            with pytest.raises(ValueError, match=r"2026/01/03.* is followed by 2026/01/02"):
+                hr.Hedge(2).run(data)
 
     def test_from_block_to_block(self):
         frame, learner = pd.DataFrame({"a": 1.0, "b": 3.0}, DAYS), hr.Hedge(2)
@@ -442,6 +468,18 @@ class TestTheOutcomeIsNotAnExpert:
                 with pytest.raises(ValueError, match="'price' of forecasts is the outcome"):
                     call(first, outcome)
 
+    def test_of_yes_or_no_it_takes_many_rounds(self):
+        frame = pd.DataFrame({"right": [0, 1] * 10, "unsure": 0.5})
+        assert hr.Combiner().run(frame[:19], frame["right"][:19].tolist()).final_weights[0] == 1
+        with pytest.raises(ValueError, match="'right' of forecasts is the outcome"):
+            hr.Combiner().run(frame, frame["right"].tolist())
+
+    def test_a_known_expert_may_have_a_perfect_batch(self):
+        (combiner := hr.Combiner()).run(self.FRAME, [1, 3, 3])
+        assert combiner.run(self.FRAME, self.FRAME["a"].tolist()).summary()["a"]["mean loss"] == 0
+        with pytest.raises(ValueError, match="'price' of forecasts is the outcome"):
+            combiner.run(self.FRAME, self.FRAME["price"])
+
     def test_but_an_honest_forecaster_may_be_exact(self):
         frame, price = self.FRAME, self.FRAME["price"]
         for forecasts, outcomes in [
@@ -452,3 +490,10 @@ class TestTheOutcomeIsNotAnExpert:
             (frame.to_numpy(), price),
         ]:
             assert hr.Combiner().run(forecasts, outcomes).scored_rounds == len(outcomes)
+
+
+@pytest.mark.parametrize("index", [pd.Index([1.0, 3.0]), pd.RangeIndex(1, 5, 2), pd.Index([1, 3], "Int64")])
+def test_an_index_is_an_array_of_its_values(index):
+    assert hr.Combiner().run([[0.0], [0.0]], index).mean_loss == 5
+    assert_close(hr.Hedge(2, prior=index).update(index), 2.5)
+    assert_close(hr.Hedge(2, eta=1).run([index]).expert_losses, [1, 3])

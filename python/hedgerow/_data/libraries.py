@@ -20,6 +20,10 @@ def is_pandas_like(data: Any) -> bool:
     return hasattr(type(data), "iloc")
 
 
+def is_named_tuple(data: Any) -> bool:
+    return isinstance(data, tuple) and hasattr(data, "_fields")
+
+
 def is_frame(data: Any) -> bool:
     """Whether `data` has rounds down its rows and named columns."""
     if is_a(data, "xarray", "DataArray"):
@@ -30,5 +34,5 @@ def is_frame(data: Any) -> bool:
 
 
 def is_series(data: Any) -> bool:
-    """Whether `data` is a pandas or Polars series, or the like."""
-    return hasattr(type(data), "to_list") and hasattr(data, "name")
+    """Whether `data` is a pandas or Polars series, or the like. An index is only an array."""
+    return hasattr(type(data), "to_list") and hasattr(data, "name") and not is_a(data, "pandas", "Index")
