@@ -9,7 +9,7 @@ import pytest
 from learners import assert_close, both_backends, random_losses, state
 
 import hedgerow as hr
-from hedgerow import _keeping
+from hedgerow.forecast import _keeping
 
 VIEWS = {
     "array": np.asarray,

@@ -10,7 +10,7 @@ from learners import assert_close, both_backends, every_class, random_losses, st
 from matplotlib import pyplot
 
 import hedgerow as hr
-from hedgerow import _progress
+from hedgerow.report import progress as _progress
 
 AWKWARD = ["<script>alert(1)</script>", r"$\broken{$", "_hidden", "combination"]
 

@@ -13,7 +13,7 @@ import pytest
 from learners import VARIANTS, assert_close, state
 
 import hedgerow as hr
-from hedgerow import _migrations
+from hedgerow.saving import migrations
 
 SAVED = Path(__file__).parent / "data/saved"
 LOSSES = np.abs(np.sin(np.arange(120.0) ** 2)).reshape(40, 3)
@@ -199,7 +199,7 @@ def test_a_pickles_arrays_may_arrive_unaligned(name):
 
 
 if __name__ == "__main__":
-    folder = SAVED / f"format-{_migrations.FORMAT}"
+    folder = SAVED / f"format-{migrations.FORMAT}"
     folder.mkdir(exist_ok=True)
     for name, model in examples():
         play(model, LOSSES[:20])

@@ -8,21 +8,21 @@
 
 from hedgerow import environments, kernels, theory
 from hedgerow._core import __version__
-from hedgerow._learner import Learner
-from hedgerow._storage import load
-from hedgerow.combination import Combination
-from hedgerow.combiner import Combiner
-from hedgerow.convex import best_convex
+from hedgerow.forecast.combination import Combination
+from hedgerow.forecast.combiner import Combiner
+from hedgerow.forecast.convex import best_convex
 from hedgerow.hindsight import be_the_leader, best_sequence
-from hedgerow.result import Result
+from hedgerow.learner.base import Learner
+from hedgerow.report.result import Result
 from hedgerow.rules.boa import BOA
 from hedgerow.rules.exp3 import Exp3, Exp3S
 from hedgerow.rules.fixed_share import FixedShare
 from hedgerow.rules.ftpl import FTPL, FollowTheLeader
 from hedgerow.rules.hedge import Hedge
 from hedgerow.rules.mlpol import MLpol
+from hedgerow.saving.saveable import load
 from hedgerow.simulation import simulate
-from hedgerow.study import Study
+from hedgerow.simulation.study import Study
 
 __all__ = [
     "BOA",

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from hedgerow._data import Block, Floats
 
+NOISES = ("geometric", "exponential", "gumbel")
+
 
 class Recipe(NamedTuple):
     """A rule's name in the core's registry, and its checked and tuned parameters.

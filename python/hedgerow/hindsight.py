@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels
 from hedgerow._engine import feed
-from hedgerow._guarantees import Evidence
-from hedgerow.result import Result
+from hedgerow.report.result import Result
 from hedgerow.rules.ftpl import LeaderRule, leader_recipe
+from hedgerow.theory.guarantees import Evidence
 
 
 class BestSequence(NamedTuple):

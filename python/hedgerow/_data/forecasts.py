@@ -8,12 +8,12 @@ import numpy as np
 
 from hedgerow._data import time_index
 from hedgerow._data.arrays import Block, Floats, small_block_rows
+from hedgerow._data.forecast_loss import ForecastLoss, check_forecasts
 from hedgerow._data.labels import Labels
 from hedgerow._data.matrix import Matrix, as_matrix
 from hedgerow._data.outcome_column import refuse_outcome_column
 from hedgerow._data.series import as_floats, series_index
 from hedgerow._data.streams import is_block
-from hedgerow._forecast_loss import ForecastLoss, check_forecasts
 
 
 def _read_outcomes(outcomes: Any) -> tuple[Floats, Any]:

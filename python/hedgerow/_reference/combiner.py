@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hedgerow._data import Block, Floats
-from hedgerow._forecast_loss import ForecastLoss, check_forecasts
+from hedgerow._data.forecast_loss import ForecastLoss, check_forecasts
 from hedgerow._reference.engine import ReferenceEngine, is_plain
 from hedgerow._reference.guard import ROUNDING, Guard
 from hedgerow._reference.recurrence import log, mean, softmax

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from hedgerow._learner import Learner, Template
-from hedgerow.combiner import Combiner
+from hedgerow.forecast.combiner import Combiner
+from hedgerow.learner.base import Learner
+from hedgerow.simulation.template import Template
 
 
 def new_combiner(learner: Learner | None, **options: Any) -> Combiner:

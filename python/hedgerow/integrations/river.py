@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from hedgerow._extras import needs
-from hedgerow._learner import Learner
-from hedgerow.combiner import Combiner
+from hedgerow.forecast.combiner import Combiner
 from hedgerow.integrations._combiner import new_combiner
+from hedgerow.learner.base import Learner
 
 with needs("river", "river"):
     from river import base, linear_model, optim, preprocessing

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hedgerow._extras import needs
-from hedgerow._learner import Learner
 from hedgerow.integrations._combiner import new_combiner
+from hedgerow.learner.base import Learner
 from hedgerow.rules.fixed_share import FixedShare
 
 with needs("sktime", "sktime"):

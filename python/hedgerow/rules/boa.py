@@ -7,8 +7,8 @@ import numpy as np
 from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Recipe
-from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.mlpol import RegretRecurrence
 

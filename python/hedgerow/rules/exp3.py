@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _data, _guarantees
+from hedgerow import _checks, _data
 from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
-from hedgerow._learner import Learner
 from hedgerow._reference.engine import draw
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow.learner.base import Learner
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
 # The tree holds linear weights, which a smaller share could not keep from underflowing.
 _SMALLEST_ALPHA = 1e-100
@@ -35,8 +36,8 @@ class Bandit(Learner):
         if eta is None:
             if horizon is None:
                 raise ValueError(f"{type(self).__name__} needs eta=, or horizon= to tune it for")
-            cost = _guarantees.tuned_path_cost(n_experts, horizon, switches)
-            eta = _checks.rate("eta", _guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
+            cost = guarantees.tuned_path_cost(n_experts, horizon, switches)
+            eta = _checks.rate("eta", guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
         rule = "exp3s" if alpha and n_experts > 1 else "exp3"
         self._start(
             Recipe(rule, n_experts, present(eta=eta, alpha=alpha, ceiling=scale)), parameters, seed, backend
@@ -63,12 +64,12 @@ class Bandit(Learner):
         if evidence.reactive:
             return None
         if self._parameters.get("alpha") is None:
-            cost = _guarantees.path_cost(
+            cost = guarantees.path_cost(
                 float(np.log(n_experts)), rounds, evidence.switches, numbers.get("alpha", 0)
             )
         else:
-            cost = _guarantees.uniform_path_cost(n_experts, rounds, evidence.switches, numbers["alpha"])
-        return _guarantees.bandit_bound(cost, n_experts, rounds, numbers["eta"], numbers["ceiling"])
+            cost = guarantees.uniform_path_cost(n_experts, rounds, evidence.switches, numbers["alpha"])
+        return guarantees.bandit_bound(cost, n_experts, rounds, numbers["eta"], numbers["ceiling"])
 
 
 class Exp3(Bandit):
@@ -132,7 +133,7 @@ class Exp3S(Bandit):
         backend: str = "rust",
     ) -> None:
         parameters = {**_checks.tuning(eta, horizon, scale), **_checks.sharing(alpha, switches)}
-        switches, alpha = _guarantees.sharing(
+        switches, alpha = guarantees.sharing(
             parameters["horizon"], parameters["switches"], parameters["alpha"]
         )
         if alpha is None:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _guarantees
+from hedgerow import _checks, _core
 from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
 from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, log_sum_exp, mixability_gap
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.hedge import ExponentialWeights, HedgeRecurrence
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
 # The schedule 1 / (t + 1) stays above this for as many rounds as can be counted.
 _LOWEST_SCHEDULED_ALPHA = 2.0**-53
@@ -62,7 +63,7 @@ class FixedShare(ExponentialWeights):
             **_checks.sharing(alpha, switches),
             "prior": self._prior.given,
         }
-        switches, alpha = _guarantees.sharing(
+        switches, alpha = guarantees.sharing(
             parameters["horizon"], parameters["switches"], parameters["alpha"]
         )
         numbers = {**self._rate(parameters, switches), **present(alpha=alpha)}
@@ -86,9 +87,9 @@ class FixedShare(ExponentialWeights):
     def _bound(self, evidence: Evidence) -> float | None:
         numbers, rounds, switches = self._recipe.numbers, evidence.rounds, evidence.switches
         if self._parameters["alpha"] is not None and self._prior.given is None and "eta" in numbers:
-            cost = _guarantees.uniform_path_cost(self.n_experts, rounds, switches, numbers["alpha"])
+            cost = guarantees.uniform_path_cost(self.n_experts, rounds, switches, numbers["alpha"])
         else:
-            cost = _guarantees.path_cost(
+            cost = guarantees.path_cost(
                 self._prior.cost(evidence.expert), rounds, switches, numbers.get("alpha")
             )
         return self._bound_for(cost, evidence)

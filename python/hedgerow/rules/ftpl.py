@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from hedgerow import _checks, _core, _guarantees
+from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
-from hedgerow._learner import Learner
-from hedgerow._migrations import Record
+from hedgerow._engine import NOISES, Recipe, present
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence, log
-from hedgerow._storage import Recorder
+from hedgerow.learner.base import Learner
+from hedgerow.saving.migrations import Record
+from hedgerow.saving.saveable import Recorder
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
-NOISES = ("geometric", "exponential", "gumbel")
 # A head start is at most 37 times scale / epsilon, and differences of them must stay finite.
 _LARGEST_NOISE = 1e300
 
@@ -81,7 +81,7 @@ class FTPL(LeaderRule):
         if epsilon is None:
             if horizon is None:
                 raise ValueError("FTPL needs epsilon=, or horizon= to tune it for")
-            epsilon = _guarantees.tuned_epsilon(n_experts, horizon)
+            epsilon = guarantees.tuned_epsilon(n_experts, horizon)
         if max(scale, 1) / epsilon > _LARGEST_NOISE:
             raise ValueError(f"epsilon={epsilon} is too small for scale={scale}: the noise would overflow")
         numbers = present(epsilon=epsilon, scale=scale, widest_spread=tuned and scale, **{noise: True})
@@ -133,10 +133,10 @@ class FTPL(LeaderRule):
             return None
         spread = numbers.get("widest_spread", max(scale, evidence.spread))
         if "gumbel" in numbers:
-            return _guarantees.exponential_bound(math.log(self.n_experts), rounds, epsilon / scale, spread)
+            return guarantees.exponential_bound(math.log(self.n_experts), rounds, epsilon / scale, spread)
         if spread > scale:
             return None
-        return _guarantees.perturbed_leader_bound(self.n_experts, scale * rounds, epsilon, scale)
+        return guarantees.perturbed_leader_bound(self.n_experts, scale * rounds, epsilon, scale)
 
 
 class FollowTheLeader(LeaderRule):

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _guarantees
+from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
-from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, mixability_gap
+from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
 
 class ExponentialWeights(Learner):
@@ -30,7 +31,7 @@ class ExponentialWeights(Learner):
             return present(eta=eta, allow_infinite=True, complexity=complexity)
         if horizon is None:
             return present(complexity=complexity)
-        tuned = _guarantees.tuned_eta(_guarantees.tuned_path_cost(n_experts, horizon, switches), horizon)
+        tuned = guarantees.tuned_eta(guarantees.tuned_path_cost(n_experts, horizon, switches), horizon)
         return present(eta=_checks.rate("eta", tuned, scale), widest_spread=scale, complexity=complexity)
 
     def _bound_for(self, cost: float, evidence: Evidence) -> float | None:
@@ -38,11 +39,11 @@ class ExponentialWeights(Learner):
         numbers = self._recipe.numbers
         spread = numbers.get("widest_spread", max(self._parameters["scale"], evidence.spread))
         if "eta" in numbers:
-            return _guarantees.exponential_bound(cost, evidence.rounds, numbers["eta"], spread)
+            return guarantees.exponential_bound(cost, evidence.rounds, numbers["eta"], spread)
         gap_sum = evidence.gap_sum
         if gap_sum is None:
-            gap_sum = _guarantees.largest_gap_sum(numbers["complexity"], evidence.rounds, evidence.spread)
-        return _guarantees.adaptive_bound(cost, numbers["complexity"], gap_sum) if cost < math.inf else None
+            gap_sum = guarantees.largest_gap_sum(numbers["complexity"], evidence.rounds, evidence.spread)
+        return guarantees.adaptive_bound(cost, numbers["complexity"], gap_sum) if cost < math.inf else None
 
 
 class Hedge(ExponentialWeights):

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Recipe
-from hedgerow._learner import Learner
 from hedgerow._reference.recurrence import Recurrence, log, mean
+from hedgerow.learner.base import Learner
 
 
 class MLpol(Learner):

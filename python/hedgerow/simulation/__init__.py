@@ -7,11 +7,12 @@ import numpy as np
 
 from hedgerow import _checks
 from hedgerow._data import Floats
-from hedgerow._learner import Learner, Template
-from hedgerow._progress import Progress
 from hedgerow.environments import Environment
+from hedgerow.learner.base import Learner
+from hedgerow.report.progress import Progress
 from hedgerow.simulation._plan import LossFunction, Plan, finished
-from hedgerow.study import Study
+from hedgerow.simulation.study import Study
+from hedgerow.simulation.template import Template
 
 
 def simulate(

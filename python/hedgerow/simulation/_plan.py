@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from hedgerow import _core, _data
 from hedgerow._data import Floats
-from hedgerow._learner import Learner, Template
 from hedgerow.environments import Environment
+from hedgerow.learner.base import Learner
+from hedgerow.simulation.template import Template
 
 LossFunction: TypeAlias = "Callable[[np.random.Generator, int], Any]"
 #: Hears often of the rounds done since it last heard, and may raise to stop the work.

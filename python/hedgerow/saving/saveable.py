@@ -8,9 +8,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from hedgerow._encoding import MAGIC, decode, encode
-from hedgerow._files import Path, write_whole
-from hedgerow._migrations import FORMAT, Record, upgraded
+from hedgerow.saving.encoding import MAGIC, decode, encode
+from hedgerow.saving.files import Path, write_whole
+from hedgerow.saving.migrations import FORMAT, Record, upgraded
 
 #: Makes the record of one object inside another.
 Recorder: TypeAlias = Callable[["Saveable"], Record]

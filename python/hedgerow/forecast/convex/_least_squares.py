@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack, qr_delete, solve_triangular
 
 from hedgerow._data import Floats
-from hedgerow.convex._products import times
+from hedgerow.forecast.convex._products import times
 
 # Ctrl-C waits for a call to LAPACK, so each reflects only this many columns.
 _PANEL = 32

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix
 from hedgerow._engine import Engine, Recipe, feed
-from hedgerow._guarantees import Evidence
-from hedgerow._migrations import Record
-from hedgerow._progress import Progress
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
-from hedgerow._storage import Recorder, Saveable
-from hedgerow.result import Result
+from hedgerow.report.progress import Progress
+from hedgerow.report.result import Result
+from hedgerow.saving.migrations import Record
+from hedgerow.saving.saveable import Recorder, Saveable
+from hedgerow.theory.guarantees import Evidence
 
 _RECORDS = ("loss", "regret", "actions", "weights")
 
@@ -295,27 +295,3 @@ class Learner(Saveable):
             f", {name}={value}" for name, value in shown.items() if value not in ("None", "False")
         )
         return f"{type(self).__name__}({self.n_experts}{keywords})"
-
-
-class Template:
-    """A learner's parameters without its state, so that it is small to keep and to send to a worker."""
-
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner._with(None)
-
-    def __getstate__(self) -> tuple[type[Learner], dict[str, Any]]:
-        return type(self.learner), vars(self.learner)
-
-    def __setstate__(self, state: tuple[type[Learner], dict[str, Any]]) -> None:
-        self.learner = object.__new__(state[0])
-        vars(self.learner).update(state[1])
-        # Dask unpickles arrays in place, unaligned, where the core cannot read them.
-        if (per_expert := self.learner._recipe.per_expert) is not None:
-            self.learner._recipe = self.learner._recipe._replace(per_expert=per_expert.copy())
-
-    def start(self, seed: int) -> Learner:
-        """A learner at its first round."""
-        learner = self.learner._with(self.learner._new_engine(seed))
-        learner._seed = seed
-        vars(learner).pop("_first_read", None)
-        return learner

@@ -10,8 +10,8 @@ import numpy as np
 
 from hedgerow import _data
 from hedgerow._data import Floats, Labels
+from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
-from hedgerow._forecast_loss import ForecastLoss
 
 
 class BestConvex(NamedTuple):
@@ -70,8 +70,8 @@ def fit_complete_rounds(data: Forecasts, loss: ForecastLoss) -> tuple[BestConvex
 
 
 def _solve(blocks: Iterator[tuple[Floats, Floats]], rounds: int, width: int, loss: ForecastLoss) -> Floats:
-    from hedgerow.convex._least_squares import least_squares, triangular_factor
-    from hedgerow.convex._simplex import least_deviations
+    from hedgerow.forecast.convex._least_squares import least_squares, triangular_factor
+    from hedgerow.forecast.convex._simplex import least_deviations
 
     relative = loss.name == "percentage"
     parts = (errors / np.abs(outcomes)[:, None] if relative else errors for errors, outcomes in blocks)

@@ -8,14 +8,14 @@ import numpy as np
 
 from hedgerow import _core, _data
 from hedgerow._data import Floats, Labels
+from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._engine import feed
-from hedgerow._forecast_loss import ForecastLoss
-from hedgerow._keeping import keep
-from hedgerow._learner import Learner
-from hedgerow._progress import Progress
 from hedgerow._reference.combiner import ReferenceCombiner
-from hedgerow.combination import Combination, Outcome
+from hedgerow.forecast._keeping import keep
+from hedgerow.forecast.combination import Combination, Outcome
+from hedgerow.learner.base import Learner
+from hedgerow.report.progress import Progress
 
 CombinerEngine: TypeAlias = _core.CombinerEngine | ReferenceCombiner
 

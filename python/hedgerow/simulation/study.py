@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _plots
+from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow._guarantees import Evidence
-from hedgerow._learner import Learner, Template
 from hedgerow.environments import Environment
-from hedgerow.summary import Summary
+from hedgerow.learner.base import Learner
+from hedgerow.report import plots
+from hedgerow.report.summary import Summary
+from hedgerow.simulation.template import Template
+from hedgerow.theory.guarantees import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -123,7 +125,7 @@ class Study:
                 self._bound(name, int(rounds), tracking) if bounds else None for rounds in self.checkpoints
             ]
             bands[name] = (*_mean_and_margin(curves), None if None in bound else np.array(bound))
-        return _plots.plot_bands(
+        return plots.plot_bands(
             self.checkpoints, bands, "regret to the planted path" if tracking else "regret", ax
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._migrations import Record
+from hedgerow.saving.migrations import Record
 
 MAGIC = b"hedgerow"
 _DIGEST_BYTES = 32

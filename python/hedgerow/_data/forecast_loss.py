@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow import _checks
-from hedgerow._data import Floats
+from hedgerow._data.arrays import Floats
 
 _LARGEST = 1e100
 

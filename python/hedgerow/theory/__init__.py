@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _data, _guarantees
+from hedgerow import _checks, _data
 from hedgerow._data import Floats
+from hedgerow._engine import NOISES
 from hedgerow._reference.recurrence import log, softmax
-from hedgerow.rules.ftpl import NOISES
+from hedgerow.theory import guarantees
 
 __all__ = [
     "compound_hedge",
@@ -55,12 +56,12 @@ def fixed_share_bound(
     """
     n_experts, horizon = _checks.integer("n_experts", n_experts, 1), _checks.count("horizon", horizon, 1)
     switches, scale = _checks.integer("switches", switches), _checks.positive("scale", scale)
-    cost = _guarantees.tuned_path_cost(n_experts, horizon, switches)
-    eta = _guarantees.tuned_eta(cost, horizon) / scale if eta is None else _checks.positive("eta", eta)
+    cost = guarantees.tuned_path_cost(n_experts, horizon, switches)
+    eta = guarantees.tuned_eta(cost, horizon) / scale if eta is None else _checks.positive("eta", eta)
     if alpha is not None:
         alpha = _checks.fraction("alpha", alpha)
-        cost = _guarantees.uniform_path_cost(n_experts, horizon, switches, alpha) if n_experts > 1 else 0.0
-    return _guarantees.exponential_bound(cost, horizon, eta, scale)
+        cost = guarantees.uniform_path_cost(n_experts, horizon, switches, alpha) if n_experts > 1 else 0.0
+    return guarantees.exponential_bound(cost, horizon, eta, scale)
 
 
 def ftpl_payoff_bound(n_experts: int, best_payoff: float, epsilon: float, scale: float = 1.0) -> float:
@@ -76,7 +77,7 @@ def ftpl_payoff_bound(n_experts: int, best_payoff: float, epsilon: float, scale:
     if best_payoff < 0:
         raise ValueError(f"best_payoff must not be negative, not {best_payoff}")
     epsilon, scale = _checks.fraction("epsilon", epsilon, zero=False), _checks.positive("scale", scale)
-    return best_payoff - _guarantees.perturbed_leader_bound(n_experts, best_payoff, epsilon, scale)
+    return best_payoff - guarantees.perturbed_leader_bound(n_experts, best_payoff, epsilon, scale)
 
 
 def expected_max_geometric(k: int, epsilon: float) -> float:

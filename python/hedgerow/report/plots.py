@@ -12,7 +12,7 @@ from hedgerow._extras import needs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hedgerow.result import Result
+    from hedgerow.report.result import Result
 
 # More colours than this cannot be told apart.
 _MOST_EXPERTS = 8

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _plots
+from hedgerow import _checks
 from hedgerow._data import Floats, Labels
-from hedgerow._guarantees import Evidence
-from hedgerow.summary import Summary
+from hedgerow.report import plots
+from hedgerow.report.summary import Summary
+from hedgerow.theory.guarantees import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hedgerow._learner import Learner
+    from hedgerow.learner.base import Learner
 
 
 class Curve(NamedTuple):
@@ -138,7 +139,7 @@ class Result:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""
-        return _plots.plot_result(self, ax)
+        return plots.plot_result(self, ax)
 
     def _summary(self) -> Summary:
         figures = {

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import qr_delete, qr_insert, solve_triangular
 
 from hedgerow._data import Floats
-from hedgerow.convex._products import times
+from hedgerow.forecast.convex._products import times
 
 _ROUNDING = 4 * np.finfo(float).eps
 # An exact 0 becomes a random number of this size, since ties could make the walk go in circles.

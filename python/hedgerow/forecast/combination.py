@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hedgerow import _plots
 from hedgerow._data import Floats
+from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.frames import Frame
-from hedgerow._forecast_loss import ForecastLoss
-from hedgerow._learner import Learner
-from hedgerow._standings import Standings
-from hedgerow.convex import fit_complete_rounds
-from hedgerow.summary import Summary
+from hedgerow.forecast._standings import Standings
+from hedgerow.forecast.convex import fit_complete_rounds
+from hedgerow.learner.base import Learner
+from hedgerow.report import plots
+from hedgerow.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -145,7 +145,7 @@ class Combination:
             )
             parts.append(totals[shown[(shown >= start) & (shown < start + len(losses))] - start])
             total = totals[-1]
-        return _plots.plot_combination(
+        return plots.plot_combination(
             shown + 1,
             np.vstack(parts),
             self._names(),

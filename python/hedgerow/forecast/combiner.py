@@ -1,0 +1,212 @@
+"""Combines forecasts with a learner's weights."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hedgerow import _checks, _core, _data
+from hedgerow._data import Floats, Labels
+from hedgerow._data.forecast_loss import ForecastLoss
+from hedgerow._data.forecasts import Forecasts
+from hedgerow._reference.combiner import ReferenceCombiner
+from hedgerow.forecast._run import CombinerEngine, Run, learner_in
+from hedgerow.forecast.combination import Combination
+from hedgerow.learner.base import Learner
+from hedgerow.rules.mlpol import MLpol
+from hedgerow.saving.migrations import Record
+from hedgerow.saving.saveable import Recorder, Saveable, revive
+
+
+def _sets_its_rate(learner: Learner | None) -> bool:
+    return not isinstance(learner, Learner) or "eta" not in learner._recipe.numbers
+
+
+class Combiner(Saveable):
+    """Predicts a weighted mean of several forecasts, and learns the weights from the outcomes.
+
+    A missing forecast (NaN or null) is an expert asleep, and a missing outcome is a round that
+    predicts and does not learn. Labelled forecasts are matched by name to the first ones.
+
+    Args:
+        learner: `Hedge`, `FixedShare`, `MLpol` or `BOA`, which is copied. By default `MLpol`,
+            sized by the first forecasts.
+        loss: "square", "absolute", "percentage" or "pinball".
+        gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
+            compete with the best fixed mix and not only with the best expert.
+        quantile: The quantile that the pinball loss aims at.
+        robust: Whether to guard the learner against wild forecasts and outcomes. By default that is
+            done unless it has a given or tuned rate. False gives the numbers of R's opera.
+
+    >>> combiner = Combiner()
+    >>> combiner.update([9.0, 13.0], outcome=10.0)
+    11.0
+    >>> combiner.predict([10.0, 14.0])
+    10.0
+    """
+
+    _own = frozenset({"_loss", "_gradient", "_robust", "_labels", "_parts"})
+
+    def __init__(
+        self,
+        learner: Learner | None = None,
+        loss: str = "square",
+        gradient: bool = True,
+        *,
+        quantile: float | None = None,
+        robust: bool | None = None,
+    ) -> None:
+        self._loss = ForecastLoss.checked(loss, quantile)
+        self._gradient = _checks.flag("gradient", gradient)
+        self._robust = _sets_its_rate(learner) if robust is None else _checks.flag("robust", robust)
+        self._labels: Labels | None = None
+        # A learner for its parameters, and the engine that holds its state.
+        self._parts: tuple[Learner, CombinerEngine] | None = None
+        if learner is not None:
+            if not isinstance(learner, Learner):
+                raise TypeError(f"learner must be a learner such as MLpol(n_experts), not {learner!r:.60}")
+            if not learner._combines:
+                raise ValueError(
+                    f"learner must weigh all the experts, so it cannot be {type(learner).__name__}"
+                )
+            self._parts, self._labels = self._assemble(learner), learner.labels
+
+    def _assemble(self, learner: Learner) -> tuple[Learner, CombinerEngine]:
+        kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
+        return learner._with(None), kind(learner._engine, *self._loss, self._gradient, self._robust)
+
+    def _parts_for(self, n_experts: int) -> tuple[Learner, CombinerEngine]:
+        # MLpol's seed only moves `act`, which a combiner never calls.
+        return self._parts or self._assemble(MLpol(n_experts, seed=0))
+
+    def _adopt(self, parts: tuple[Learner, CombinerEngine], labels: Labels | None) -> None:
+        """Takes on the size and the labels of the first forecasts."""
+        if self._parts is not None and self._parts is not parts:
+            raise RuntimeError(
+                "this combiner is in use by another call; give each thread its own, or use a lock"
+            )
+        self._parts, self._labels = parts, labels or self._labels
+
+    @property
+    def learner(self) -> Learner | None:
+        """A copy of the learner as it stands; None until the default one has been sized."""
+        return None if self._parts is None else learner_in(*self._parts, self._labels)
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weights for the coming round if everyone is awake; None while `learner` is."""
+        if self._parts is None:
+            return None
+        self._parts[1].weights(weights := np.empty(self._parts[0].n_experts))
+        return weights
+
+    @property
+    def robust(self) -> bool:
+        """Whether the guard against wild numbers is on."""
+        return self._robust
+
+    @property
+    def labels(self) -> Labels | None:
+        return self._labels
+
+    @property
+    def rounds(self) -> int:
+        """The rounds played, whether or not they were learnt from."""
+        return 0 if self._parts is None else self._parts[1].rounds()
+
+    def predict(self, forecasts: Any, awake: Any = None) -> float:
+        """The combination of one round's forecasts, or NaN if everyone is asleep. It learns nothing."""
+        return self._step(forecasts, None, awake)
+
+    def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
+        """Learns one round, and returns the prediction that was made for it."""
+        known = outcome if isinstance(outcome, float) else _data.as_outcome(outcome, forecasts, self._labels)
+        return self._step(forecasts, known, awake)
+
+    def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> float:
+        if self._parts and (prediction := self._parts[1].step(forecasts, outcome, awake)) is not None:
+            return prediction
+        row, confidences, labels = _data.as_rows(forecasts, "forecasts", awake, "awake", self._labels)
+        parts = self._parts_for(len(row))
+        prediction = parts[1].step(row, outcome, confidences)
+        assert prediction is not None
+        self._adopt(parts, labels)
+        return prediction
+
+    def run(
+        self,
+        forecasts: Any,
+        outcomes: Any,
+        awake: Any = None,
+        delay: int = 0,
+        record: str | Iterable[str] = (),
+        *,
+        progress: bool | None = None,
+        threads: int | None = None,
+    ) -> Combination:
+        """Predicts and learns many rounds, carrying on from the present state.
+
+        Args:
+            forecasts: A (rounds, experts) array, list or data frame.
+            outcomes: One number for each round.
+            awake: Each expert's confidence in each round, from 0 (asleep) to 1.
+            delay: How late the outcomes arrive: after predicting round t, it does `update` with round
+                t - delay. Rounds that are still waiting at the end are learnt during later calls.
+            record: "weights" keeps the weights used in each round, in `history`.
+            progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
+            threads: The most threads to use. Their number changes no bit of the result.
+
+        An error undoes the call, and Ctrl-C keeps the rounds finished. Either way the exception's
+        `partial` is the `Combination` of those rounds, or None if there were none.
+        """
+        delay, threads = _checks.count("delay", delay), _checks.threads(threads)
+        recording = bool(_checks.choices("record", record, ["weights"]))
+        data = Forecasts(forecasts, outcomes, awake, self._labels)
+        data.check_time_order()
+        parts = self._parts_for(data.matrix.width)
+        data.matrix.check_width(parts[0].n_experts)
+        with parts[1]:
+            before = self._parts, self._labels
+            self._adopt(parts, data.matrix.labels)
+            try:
+                run = Run(*parts, self._labels, self._loss, delay, threads)
+                return run.combination(data, recording, progress)
+            except Exception:
+                self._parts, self._labels = before
+                raise
+
+    def _record(self, inner: Recorder) -> Record:
+        record = {
+            "loss": self._loss.name,
+            "quantile": self._loss.quantile if self._loss.name == "pinball" else None,
+            "gradient": self._gradient,
+            "robust": self._robust,
+        }
+        if self._parts is None:
+            return {**record, "learner": None, "state": None}
+        # One snapshot serves both, since another thread may be playing on.
+        template, engine = self._parts[0], self._parts[1].copy()
+        return {
+            **record,
+            "learner": inner(learner_in(template, engine, self._labels)),
+            "state": engine.export(),
+        }
+
+    def _restore(self, record: Record) -> None:
+        learner = None if record["learner"] is None else revive(record["learner"])
+        Combiner.__init__(
+            self,
+            learner,
+            record["loss"],
+            record["gradient"],
+            quantile=record["quantile"],
+            robust=record["robust"],
+        )
+        if self._parts is not None:
+            self._parts[1].restore(record["state"])
+
+    def __repr__(self) -> str:
+        quantile = f", quantile={self._loss.quantile}" if self._loss.name == "pinball" else ""
+        learner = None if self._parts is None else self._parts[0]
+        robust = "" if self._robust == _sets_its_rate(learner) else f", robust={self._robust}"
+        return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile}{robust})"

@@ -1,0 +1,1 @@
+"""What all learners share, whatever their rule."""

@@ -1,0 +1,1 @@
+"""What is shown to a user: results, tables, plots and progress bars."""

@@ -1,0 +1,1 @@
+"""Files, pickles and copies. docs/saving.md has the format."""

@@ -1,0 +1,29 @@
+"""A learner as a pattern for new ones."""
+
+from typing import Any
+
+from hedgerow.learner.base import Learner
+
+
+class Template:
+    """A learner's parameters without its state, so that it is small to keep and to send to a worker."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner._with(None)
+
+    def __getstate__(self) -> tuple[type[Learner], dict[str, Any]]:
+        return type(self.learner), vars(self.learner)
+
+    def __setstate__(self, state: tuple[type[Learner], dict[str, Any]]) -> None:
+        self.learner = object.__new__(state[0])
+        vars(self.learner).update(state[1])
+        # Dask unpickles arrays in place, unaligned, where the core cannot read them.
+        if (per_expert := self.learner._recipe.per_expert) is not None:
+            self.learner._recipe = self.learner._recipe._replace(per_expert=per_expert.copy())
+
+    def start(self, seed: int) -> Learner:
+        """A learner at its first round."""
+        learner = self.learner._with(self.learner._new_engine(seed))
+        learner._seed = seed
+        vars(learner).pop("_first_read", None)
+        return learner
