@@ -12,8 +12,6 @@ from hedgerow._extras import needs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hedgerow.report.result import Result
-
 # More colours than this cannot be told apart.
 _MOST_EXPERTS = 8
 _MOST_LEARNERS = 10
@@ -80,16 +78,20 @@ def _weights_below(ax: "Axes", rounds: Floats, weights: Floats, names: Sequence[
     _legend(below, list(zip(areas, labels, strict=True))[::-1])
 
 
-def plot_result(result: "Result", ax: "Axes | None") -> "Axes":
-    curve, weights = result.curve, result.history.get("weights")
-    has_regret = result.regret is not None
-    ax = _axes(ax, "regret to the best expert" if has_regret else "total loss", tall=weights is not None)
-    ax.plot(
-        np.append(0, curve.rounds), np.append(0, curve.regret if has_regret else curve.loss), color="black"
-    )
+def plot_curve(
+    rounds: NDArray[Any],
+    values: Floats,
+    ylabel: str,
+    weights: Any,
+    labels: Sequence[Any] | None,
+    ax: "Axes | None",
+) -> "Axes":
+    """One curve from the origin, and below it the `weights` of its last rounds unless they are None."""
+    ax = _axes(ax, ylabel, tall=weights is not None)
+    ax.plot(np.append(0, rounds), np.append(0, values), color="black")
     if weights is not None:
-        names = result.labels or [f"expert {expert}" for expert in range(weights.shape[1])]
-        _weights_below(ax, *_thinned(weights, result.rounds - len(weights)), names)
+        names = labels or [f"expert {expert}" for expert in range(weights.shape[1])]
+        _weights_below(ax, *_thinned(weights, rounds[-1] - len(weights)), names)
     return ax
 
 

@@ -4,13 +4,14 @@ import math
 import weakref
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks
 from hedgerow._data import Floats, Labels
+from hedgerow._engine import Engine
 from hedgerow.report import plots
 from hedgerow.report.summary import Summary
 from hedgerow.theory.guarantees import Evidence
@@ -18,7 +19,28 @@ from hedgerow.theory.guarantees import Evidence
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hedgerow.learner.base import Learner
+
+class Subject(Protocol):
+    """What a result asks of the learner that it describes."""
+
+    _engine: Engine
+
+    @property
+    def n_experts(self) -> int: ...
+    @property
+    def labels(self) -> Labels | None: ...
+    @property
+    def rounds(self) -> int: ...
+    @property
+    def total_loss(self) -> float: ...
+    @property
+    def regret(self) -> float | None: ...
+    @property
+    def weights(self) -> Floats: ...
+    def _bound(self, evidence: Evidence) -> float | None: ...
+    def _caveat(self, evidence: Evidence) -> str | None: ...
+    def _note_reading(self) -> None: ...
+    def _could_be_watched(self) -> bool: ...
 
 
 class Curve(NamedTuple):
@@ -36,9 +58,9 @@ class Result:
     """
 
     #: The learner that plays on, and whose choice `final_weights` gives away.
-    _source: "weakref.ref[Learner] | None" = None
+    _source: weakref.ref[Subject] | None = None
 
-    def __init__(self, learner: "Learner", history: dict[str, Any], source: "Learner | None" = None) -> None:
+    def __init__(self, learner: Subject, history: dict[str, Any], source: Subject | None = None) -> None:
         self._learner = learner
         self.history = history
         self._source = None if source is None else weakref.ref(source)
@@ -139,7 +161,9 @@ class Result:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""
-        return plots.plot_result(self, ax)
+        rounds, loss, regret = self.curve
+        shown = (loss, "total loss") if self.regret is None else (regret, "regret to the best expert")
+        return plots.plot_curve(rounds, *shown, self.history.get("weights"), self.labels, ax)
 
     def _summary(self) -> Summary:
         figures = {
