@@ -226,4 +226,4 @@ def test_repr_rebuilds_the_learner(make):
     if "prior" in make.keywords:
         assert "prior=..." in repr(learner)
     else:
-        assert eval(repr(learner), vars(hr))._recipe == learner._recipe
+        assert eval(repr(learner), vars(hr))._spec == learner._spec

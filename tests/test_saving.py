@@ -22,7 +22,7 @@ LOSSES = np.abs(np.sin(np.arange(120.0) ** 2)).reshape(40, 3)
 def examples():
     """One learner for each rule of each backend, and a combiner with outcomes still waiting."""
     for backend in ("rust", "numpy"):
-        for rule, make in {make(3)._recipe.rule: make for make in reversed(VARIANTS)}.items():
+        for rule, make in {make(3)._spec.rule: make for make in reversed(VARIANTS)}.items():
             yield f"{rule}-{backend}", make(3, backend=backend)
         yield (
             f"combiner-{backend}",

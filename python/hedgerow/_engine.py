@@ -1,5 +1,6 @@
 """What stands between a public learner and either backend."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -10,22 +11,26 @@ from hedgerow._data import Block, Floats
 NOISES = ("geometric", "exponential", "gumbel")
 
 
-class Recipe(NamedTuple):
-    """A rule's name in the core's registry, and its checked and tuned parameters.
+class Limits(NamedTuple):
+    """Which losses a learner takes, beyond being numbers that its sums can hold."""
 
-    An option that is on has the value 1, and one that is off is left out. Three entries of `numbers`
-    say which losses any rule takes: `allow_infinite`, `widest_spread` and `ceiling`.
-    """
+    #: Whether a loss may be +inf.
+    infinite: bool = False
+    #: The widest spread within a round.
+    spread: float = math.inf
+    #: For a bandit, whose losses lie between 0 and this.
+    ceiling: float | None = None
+
+
+class Spec(NamedTuple):
+    """A rule's name and its checked and tuned parameters. The core refuses any that it does not know."""
 
     rule: str
     n_experts: int
-    numbers: dict[str, float]
+    parameters: dict[str, Any]
+    #: The prior, or a leader rule's given head starts.
     per_expert: Floats | None = None
-
-
-def present(**numbers: float | None) -> dict[str, float]:
-    """The entries for `Recipe.numbers`, leaving out None and False."""
-    return {name: float(value) for name, value in numbers.items() if value is not None and value is not False}
+    limits: Limits = Limits()
 
 
 class Engine(Protocol):

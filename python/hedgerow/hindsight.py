@@ -9,7 +9,7 @@ from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels
 from hedgerow._engine import feed
 from hedgerow.report.result import Result
-from hedgerow.rules.ftpl import LeaderRule, leader_recipe
+from hedgerow.rules.ftpl import LeaderRule, leader_spec
 from hedgerow.theory.guarantees import Evidence
 
 
@@ -50,11 +50,11 @@ class BeTheLeader(LeaderRule):
     def __init__(
         self, n_experts: int, *, perturbation: Floats | None, seed: int = 0, backend: str = "rust"
     ) -> None:
-        recipe = leader_recipe(n_experts, perturbation, foresight=True)
-        self._start(recipe, {"perturbation": perturbation}, seed, backend)
+        spec = leader_spec(n_experts, perturbation, foresight=True)
+        self._start(spec, {"perturbation": perturbation}, seed, backend)
 
     def _bound(self, evidence: Evidence) -> float | None:
-        head_starts = self._recipe.per_expert
+        head_starts = self._spec.per_expert
         return None if evidence.switches else 0.0 if head_starts is None else float(np.ptp(head_starts))
 
 

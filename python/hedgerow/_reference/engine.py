@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._data import Block, Floats
-from hedgerow._engine import Recipe
+from hedgerow._engine import Spec
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence
 from hedgerow._reference.shared import MOMENT, Shared
@@ -43,10 +43,10 @@ class ReferenceEngine(Shared):
         "usual_spread",
     )
 
-    def __init__(self, recipe: Recipe, seed: int, rule: Recurrence) -> None:
+    def __init__(self, spec: Spec, seed: int, rule: Recurrence) -> None:
         super().__init__()
-        self.numbers, self.seed, self.rule = recipe.numbers, seed, rule
-        self.t, self.paid, self.totals = 0, 0.0, np.zeros(recipe.n_experts)
+        self.limits, self.seed, self.rule = spec.limits, seed, rule
+        self.t, self.paid, self.totals = 0, 0.0, np.zeros(spec.n_experts)
         #: What has been taken out of the rounds, as `paid` and `totals` leave it out.
         self.common, self.usual_spread = 0.0, 0.0
         self.low, self.high = np.inf, -np.inf
@@ -94,21 +94,21 @@ class ReferenceEngine(Shared):
 
     def check(self, losses: Floats, t: int, payoffs: bool = False, first_expert: int = 0) -> None:
         good = np.abs(losses) <= self.rule.LARGEST_LOSS / (t + 1)
-        good |= (losses == np.inf) & ("allow_infinite" in self.numbers)
+        good |= (losses == np.inf) & self.limits.infinite
         reason = ""
-        if "ceiling" in self.numbers:
-            good &= (losses >= 0) & (losses <= self.numbers["ceiling"] * _SLACK)
-            reason = f"; a bandit's losses must lie between 0 and scale={self.numbers['ceiling']}"
+        if self.limits.ceiling is not None:
+            good &= (losses >= 0) & (losses <= self.limits.ceiling * _SLACK)
+            reason = f"; a bandit's losses must lie between 0 and scale={self.limits.ceiling}"
         if not good.all():
             expert = int(good.argmin())
             shown = f"payoff is {-losses[expert]}" if payoffs else f"loss is {losses[expert]}"
             raise ValueError(
                 f"round {t}, expert {first_expert + expert}: the {shown.replace('nan', 'NaN')}{reason}"
             )
-        if "widest_spread" in self.numbers and np.ptp(losses) > self.numbers["widest_spread"] * _SLACK:
+        if self.limits.spread < np.inf and np.ptp(losses) > self.limits.spread * _SLACK:
             raise ValueError(
                 f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} "
-                f"apart, but the rate is tuned for scale={self.numbers['widest_spread']}; pass a larger scale"
+                f"apart, but the rate is tuned for scale={self.limits.spread}; pass a larger scale"
             )
 
     def take_offset(self, losses: Floats) -> float:
@@ -146,7 +146,7 @@ class ReferenceEngine(Shared):
                 raise ValueError(
                     f"round {self.t}: every expert that has weight is ruled out by an infinite loss"
                 )
-            offset = 0.0 if "ceiling" in self.numbers else draft.take_offset(losses)
+            offset = draft.take_offset(losses) if self.limits.ceiling is None else 0.0
             paid = draft.rule.play(losses - offset, self.t)
             draft.book(paid, losses - offset)
         return paid + offset

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe
+from hedgerow._engine import Spec
+
+LARGEST = float(np.finfo(float).max)
 
 
 class Recurrence(ABC):
@@ -18,10 +20,10 @@ class Recurrence(ABC):
     LARGEST_LOSS: ClassVar[float] = 1e304
     gap_sum = 0.0
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.n = recipe.n_experts
-        self.numbers = recipe.numbers
-        self.prior = np.full(self.n, 1 / self.n) if recipe.per_expert is None else recipe.per_expert
+    def __init__(self, spec: Spec) -> None:
+        self.n = spec.n_experts
+        self.parameters = spec.parameters
+        self.prior = np.full(self.n, 1 / self.n) if spec.per_expert is None else spec.per_expert
 
     @abstractmethod
     def log_weights(self, t: int) -> Floats:
@@ -30,6 +32,12 @@ class Recurrence(ABC):
     @abstractmethod
     def learn(self, losses: Floats, t: int) -> None:
         """Takes in round t."""
+
+    def eta(self) -> float:
+        """The rate that was given, or else the one that adapts to `gap_sum`."""
+        if "eta" in self.parameters:
+            return float(self.parameters["eta"])
+        return min(float(self.parameters["complexity"]) / self.gap_sum, LARGEST) if self.gap_sum else np.inf
 
     def live(self, t: int) -> NDArray[np.bool_]:
         """The experts whose weight is positive in real arithmetic."""
@@ -83,7 +91,3 @@ def mixability_gap(log_weights: Floats, losses: Floats, eta: float) -> float:
         0.0 if eta == np.inf else (log_sum_exp(log_weights) - log_sum_exp(log_weights - eta * losses)) / eta
     )
     return max(0.0, float(softmax(log_weights) @ losses) - mix_loss)
-
-
-def adaptive_eta(complexity: float, gap_sum: float) -> float:
-    return min(complexity / gap_sum, float(np.finfo(float).max)) if gap_sum else np.inf

@@ -19,7 +19,7 @@ from hedgerow.saving.saveable import Recorder, Saveable, revive
 
 
 def _sets_its_rate(learner: Learner | None) -> bool:
-    return not isinstance(learner, Learner) or "eta" not in learner._recipe.numbers
+    return not isinstance(learner, Learner) or "eta" not in learner._spec.parameters
 
 
 class Combiner(Saveable):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix
-from hedgerow._engine import Engine, Recipe, feed
+from hedgerow._engine import Engine, Spec, feed
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
 from hedgerow.report.progress import Progress
@@ -43,19 +43,21 @@ class Learner(Saveable):
 
     #: Whether a `Combiner` can use this rule's weights.
     _combines: ClassVar[bool] = True
-    _own = frozenset({"_recipe", "_parameters", "_seed", "_backend", "_labels", "_engine"})
+    _own = frozenset({"_spec", "_parameters", "_seed", "_backend", "_labels", "_engine", "_share"})
     _engine: Engine
+    #: A constant `alpha`. The spec leaves out one that has no effect.
+    _share: float | None = None
 
     def _start(
         self,
-        recipe: Recipe,
+        spec: Spec,
         parameters: dict[str, Any],
         seed: _checks.Seed,
         backend: str,
         labels: Labels | None = None,
     ) -> None:
         """Ends a constructor. `parameters` are its checked keywords, from which it can be called again."""
-        self._recipe = recipe
+        self._spec = spec
         self._parameters = parameters
         self._seed = _checks.seed(seed)
         self._backend = _checks.choice("backend", backend, ("rust", "numpy"))
@@ -64,8 +66,8 @@ class Learner(Saveable):
 
     def _new_engine(self, seed: int) -> Engine:
         if self._backend == "rust":
-            return _core.Engine(self._recipe, seed)
-        return ReferenceEngine(self._recipe, seed, self._recurrence(seed))
+            return _core.Engine(self._spec, seed)
+        return ReferenceEngine(self._spec, seed, self._recurrence(seed))
 
     @abstractmethod
     def _recurrence(self, seed: int) -> Recurrence:
@@ -74,6 +76,11 @@ class Learner(Saveable):
     def _bound(self, evidence: Evidence) -> float | None:
         """The regret that a theorem allows, or None if none applies."""
         return None
+
+    def _spread(self, evidence: Evidence) -> float:
+        """The spread of a round that a bound allows for: `scale`, unless a round may have been wider."""
+        scale: float = self._parameters["scale"]
+        return min(self._spec.limits.spread, max(scale, evidence.spread))
 
     def _caveat(self, evidence: Evidence) -> str | None:
         """Why the rule's theorem does not apply, where a user might think that it does."""
@@ -96,7 +103,7 @@ class Learner(Saveable):
 
     @property
     def n_experts(self) -> int:
-        return self._recipe.n_experts
+        return self._spec.n_experts
 
     @property
     def seed(self) -> int:
@@ -133,21 +140,21 @@ class Learner(Saveable):
     @property
     def eta(self) -> float | None:
         """The learning rate for the coming round, if the rule has one."""
-        numbers = self._recipe.numbers
-        if "complexity" not in numbers or "eta" in numbers:
-            return numbers.get("eta")
+        parameters: dict[str, float] = self._spec.parameters
+        if "complexity" not in parameters:
+            return parameters.get("eta")
         gap_sum = self._engine.gap_sum()
-        return numbers["complexity"] / gap_sum if gap_sum else math.inf
+        return parameters["complexity"] / gap_sum if gap_sum else math.inf
 
     @property
     def alpha(self) -> float | None:
         """The share of weight that is spread after the coming round, if the rule shares."""
-        return self._recipe.numbers.get("alpha")
+        return self._share
 
     @property
     def epsilon(self) -> float | None:
         """The rate of the noise, for the leader rules."""
-        return self._recipe.numbers.get("epsilon")
+        return self._spec.parameters.get("epsilon")
 
     @property
     def weights(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow import _checks
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe
+from hedgerow._engine import Spec
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
 from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
@@ -30,18 +30,18 @@ class BOA(Learner):
         self, n_experts: int, *, prior: Any = None, seed: _checks.Seed = None, backend: str = "rust"
     ) -> None:
         checked = Prior.checked(prior, _checks.size("n_experts", n_experts))
-        recipe = Recipe("boa", checked.n_experts, {}, checked.probabilities)
-        self._start(recipe, {"prior": checked.given}, seed, backend, checked.labels)
+        spec = Spec("boa", checked.n_experts, {}, checked.probabilities)
+        self._start(spec, {"prior": checked.given}, seed, backend, checked.labels)
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return BOARecurrence(self._recipe)
+        return BOARecurrence(self._spec)
 
 
 class BOARecurrence(RegretRecurrence):
     STATE = ("scores", "squares")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         self.scores, self.squares = np.zeros(self.n), np.zeros(self.n)
 
     def rates(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow import _checks, _data
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
+from hedgerow._engine import Limits, Spec
 from hedgerow._reference.engine import draw
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
 from hedgerow.learner.base import Learner
@@ -38,10 +38,11 @@ class Bandit(Learner):
                 raise ValueError(f"{type(self).__name__} needs eta=, or horizon= to tune it for")
             cost = guarantees.tuned_path_cost(n_experts, horizon, switches)
             eta = _checks.rate("eta", guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
-        rule = "exp3s" if alpha and n_experts > 1 else "exp3"
-        self._start(
-            Recipe(rule, n_experts, present(eta=eta, alpha=alpha, ceiling=scale)), parameters, seed, backend
+        self._share = alpha
+        rule, rates = (
+            ("exp3s", {"eta": eta, "alpha": alpha}) if alpha and n_experts > 1 else ("exp3", {"eta": eta})
         )
+        self._start(Spec(rule, n_experts, rates, limits=Limits(ceiling=scale)), parameters, seed, backend)
 
     def update(self, loss: Any = None, *, payoff: Any = None, payoffs: Any = None) -> float:  # type: ignore[override]
         """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
@@ -57,19 +58,18 @@ class Bandit(Learner):
         return value
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return BanditRecurrence(self._recipe, seed)
+        return BanditRecurrence(self._spec, seed)
 
     def _bound(self, evidence: Evidence) -> float | None:
-        numbers, n_experts, rounds = self._recipe.numbers, self.n_experts, evidence.rounds
+        n_experts, rounds, switches = self.n_experts, evidence.rounds, evidence.switches
         if evidence.reactive:
             return None
-        if self._parameters.get("alpha") is None:
-            cost = guarantees.path_cost(
-                float(np.log(n_experts)), rounds, evidence.switches, numbers.get("alpha", 0)
-            )
+        if (alpha := self._parameters.get("alpha")) is None:
+            cost = guarantees.path_cost(float(np.log(n_experts)), rounds, switches, self._share or 0)
         else:
-            cost = guarantees.uniform_path_cost(n_experts, rounds, evidence.switches, numbers["alpha"])
-        return guarantees.bandit_bound(cost, n_experts, rounds, numbers["eta"], numbers["ceiling"])
+            cost = guarantees.uniform_path_cost(n_experts, rounds, switches, alpha)
+        eta, scale = self._spec.parameters["eta"], self._parameters["scale"]
+        return guarantees.bandit_bound(cost, n_experts, rounds, eta, scale)
 
 
 class Exp3(Bandit):
@@ -146,8 +146,8 @@ class Exp3S(Bandit):
 class BanditRecurrence(Recurrence):
     STATE = ("scores",)
 
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec)
         self.seed, self.scores = seed, np.zeros(self.n)
 
     def log_weights(self, t: int) -> Floats:
@@ -155,8 +155,8 @@ class BanditRecurrence(Recurrence):
 
     def learn(self, losses: Floats, t: int) -> None:
         """Fixed Share, which is Hedge if alpha is 0."""
-        posterior = np.maximum(self.scores - self.numbers["eta"] * losses, -np.finfo(float).max)
-        alpha = self.numbers.get("alpha", 0.0)
+        posterior = np.maximum(self.scores - self.parameters["eta"] * losses, -np.finfo(float).max)
+        alpha = self.parameters.get("alpha", 0.0)
         self.scores = np.logaddexp(log(1 - alpha) + posterior - log_sum_exp(posterior), log(alpha / self.n))
 
     def play(self, losses: Floats, t: int) -> float:

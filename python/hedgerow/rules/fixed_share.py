@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
-from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, log_sum_exp, mixability_gap
+from hedgerow._engine import Spec
+from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.hedge import ExponentialWeights, HedgeRecurrence
 from hedgerow.theory import guarantees
@@ -63,48 +63,44 @@ class FixedShare(ExponentialWeights):
             **_checks.sharing(alpha, switches),
             "prior": self._prior.given,
         }
-        switches, alpha = guarantees.sharing(
+        switches, self._share = guarantees.sharing(
             parameters["horizon"], parameters["switches"], parameters["alpha"]
         )
-        numbers = {**self._rate(parameters, switches), **present(alpha=alpha)}
+        spec = self._with_sharing(self._hedge_spec(parameters, switches))
+        self._start(spec, parameters, seed, backend, self._prior.labels)
 
+    def _with_sharing(self, hedge: Spec) -> Spec:
+        if (alpha := self._share) == 0:
+            return hedge
         floor = (_LOWEST_SCHEDULED_ALPHA if alpha is None else alpha) * self._prior.smallest_positive()
-        if alpha == 0:
-            rule = "hedge" if "eta" in numbers else "ada_hedge"
-        else:
-            rule = "fixed_share" if "eta" in numbers and floor >= _core.LOWEST_FLOOR else "log_share"
-        recipe = Recipe(rule, n_experts, numbers, self._prior.probabilities)
-        self._start(recipe, parameters, seed, backend, self._prior.labels)
+        return hedge._replace(
+            rule="fixed_share" if hedge.rule == "hedge" and floor >= _core.LOWEST_FLOOR else "log_share",
+            parameters=hedge.parameters | ({} if alpha is None else {"alpha": alpha}),
+        )
 
     @property
     def alpha(self) -> float:
-        return self._recipe.numbers.get("alpha", 1 / (self.rounds + 2))
+        return 1 / (self.rounds + 2) if self._share is None else self._share
 
     def _recurrence(self, seed: int) -> Recurrence:
-        is_hedge = self._recipe.numbers.get("alpha") == 0
-        return HedgeRecurrence(self._recipe) if is_hedge else FixedShareRecurrence(self._recipe)
+        return HedgeRecurrence(self._spec) if self._share == 0 else FixedShareRecurrence(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
-        numbers, rounds, switches = self._recipe.numbers, evidence.rounds, evidence.switches
-        if self._parameters["alpha"] is not None and self._prior.given is None and "eta" in numbers:
-            cost = guarantees.uniform_path_cost(self.n_experts, rounds, switches, numbers["alpha"])
+        alpha, rounds, switches = self._parameters["alpha"], evidence.rounds, evidence.switches
+        if alpha is not None and self._prior.given is None and "eta" in self._spec.parameters:
+            cost = guarantees.uniform_path_cost(self.n_experts, rounds, switches, alpha)
         else:
-            cost = guarantees.path_cost(
-                self._prior.cost(evidence.expert), rounds, switches, numbers.get("alpha")
-            )
+            cost = guarantees.path_cost(self._prior.cost(evidence.expert), rounds, switches, self._share)
         return self._bound_for(cost, evidence)
 
 
 class FixedShareRecurrence(Recurrence):
     STATE = ("tilts", "gap_sum")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         #: ln(weight / prior) for each expert.
         self.tilts = np.zeros(self.n)
-
-    def eta(self) -> float:
-        return self.numbers.get("eta", adaptive_eta(self.numbers["complexity"], self.gap_sum))
 
     def live(self, t: int) -> NDArray[np.bool_]:
         return self.prior > 0
@@ -114,7 +110,7 @@ class FixedShareRecurrence(Recurrence):
 
     def learn(self, losses: Floats, t: int) -> None:
         shrink = 1.0
-        if "eta" not in self.numbers:
+        if "eta" not in self.parameters:
             old_eta = self.eta()
             self.gap_sum += mixability_gap(self.log_weights(t), losses, old_eta)
             if not self.gap_sum:
@@ -122,5 +118,5 @@ class FixedShareRecurrence(Recurrence):
             shrink = self.eta() / old_eta
         posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(t))
         posterior -= log_sum_exp(log(self.prior) + posterior)
-        alpha = self.numbers.get("alpha", 1 / (t + 2))
+        alpha = self.parameters.get("alpha", 1 / (t + 2))
         self.tilts = np.logaddexp(log(1 - alpha) + posterior, log(alpha))

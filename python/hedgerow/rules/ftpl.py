@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow._engine import NOISES, Recipe, present
+from hedgerow._engine import NOISES, Limits, Spec
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence, log
 from hedgerow.learner.base import Learner
@@ -25,7 +25,7 @@ class LeaderRule(Learner):
     _combines = False
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return LeaderRecurrence(self._recipe, seed)
+        return LeaderRecurrence(self._spec, seed)
 
 
 class FTPL(LeaderRule):
@@ -77,15 +77,16 @@ class FTPL(LeaderRule):
             "noise": noise,
             "redraw": redraw,
         }
-        tuned = epsilon is None
+        limits = Limits(spread=scale) if epsilon is None else Limits()
         if epsilon is None:
             if horizon is None:
                 raise ValueError("FTPL needs epsilon=, or horizon= to tune it for")
             epsilon = guarantees.tuned_epsilon(n_experts, horizon)
         if max(scale, 1) / epsilon > _LARGEST_NOISE:
             raise ValueError(f"epsilon={epsilon} is too small for scale={scale}: the noise would overflow")
-        numbers = present(epsilon=epsilon, scale=scale, widest_spread=tuned and scale, **{noise: True})
-        self._start(Recipe("fresh_ftpl" if redraw else "ftpl", n_experts, numbers), parameters, seed, backend)
+        law = {"epsilon": epsilon, "scale": scale, "noise": noise}
+        spec = Spec("fresh_ftpl" if redraw else "ftpl", n_experts, law, limits=limits)
+        self._start(spec, parameters, seed, backend)
 
     def _note_reading(self) -> None:
         if self._first_read is None and not self._parameters["redraw"]:
@@ -106,9 +107,9 @@ class FTPL(LeaderRule):
         self._note_reading()
         draw = self.rounds if self._parameters["redraw"] else 0
         if self.backend == "numpy":
-            return LeaderRecurrence(self._recipe, self.seed).noise(draw)[0]
+            return LeaderRecurrence(self._spec, self.seed).noise(draw)[0]
         head_starts = np.empty(self.n_experts)
-        _core.perturbation(self._recipe, self.seed, draw, head_starts)
+        _core.perturbation(self._spec, self.seed, draw, head_starts)
         return head_starts
 
     def _record(self, inner: Recorder) -> Record:
@@ -127,12 +128,11 @@ class FTPL(LeaderRule):
         return None
 
     def _bound(self, evidence: Evidence) -> float | None:
-        numbers, rounds = self._recipe.numbers, evidence.rounds
-        epsilon, scale = numbers["epsilon"], numbers["scale"]
+        law, rounds, spread = self._spec.parameters, evidence.rounds, self._spread(evidence)
+        epsilon, scale = law["epsilon"], law["scale"]
         if evidence.switches or self._caveat(evidence):
             return None
-        spread = numbers.get("widest_spread", max(scale, evidence.spread))
-        if "gumbel" in numbers:
+        if law["noise"] == "gumbel":
             return guarantees.exponential_bound(math.log(self.n_experts), rounds, epsilon / scale, spread)
         if spread > scale:
             return None
@@ -149,34 +149,35 @@ class FollowTheLeader(LeaderRule):
     """
 
     def __init__(self, n_experts: int, *, seed: _checks.Seed = None, backend: str = "rust") -> None:
-        self._start(leader_recipe(_checks.size("n_experts", n_experts)), {}, seed, backend)
+        self._start(leader_spec(_checks.size("n_experts", n_experts)), {}, seed, backend)
 
 
-def leader_recipe(n_experts: int, head_starts: Floats | None = None, foresight: bool = False) -> Recipe:
+def leader_spec(n_experts: int, head_starts: Floats | None = None, foresight: bool = False) -> Spec:
     """Geometric noise at the rate 1 is always 0."""
-    return Recipe(
-        "ftpl", n_experts, present(epsilon=1, scale=1, geometric=True, foresight=foresight), head_starts
-    )
+    parameters = {"epsilon": 1.0, "scale": 1.0, "noise": "geometric", "foresight": foresight}
+    return Spec("ftpl", n_experts, parameters, head_starts)
 
 
 class LeaderRecurrence(Recurrence):
     STATE = ("gaps",)
 
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        super().__init__(recipe)
-        self.seed, self.redraw = seed, recipe.rule == "fresh_ftpl"
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec)
+        self.seed, self.redraw = seed, spec.rule == "fresh_ftpl"
         self.first_noise = self.noise(0)
         #: Each expert's total loss beyond the unperturbed leader's.
         self.gaps = np.zeros(self.n)
 
     def noise(self, draw: int) -> tuple[Floats, Floats]:
         """The head starts, and the priorities."""
-        epsilon, scale = self.numbers["epsilon"], self.numbers["scale"]
+        epsilon, scale = self.parameters["epsilon"], self.parameters["scale"]
         exponentials = -np.log(uniforms(self.seed, Purpose.NOISE, draw * self.n, self.n))
-        if "geometric" in self.numbers:
+        if self.parameters["noise"] == "geometric":
             units = np.floor(exponentials / -math.log1p(-epsilon)) if epsilon < 1 else np.zeros(self.n)
         else:
-            units = (exponentials if "exponential" in self.numbers else -np.log(exponentials)) / epsilon
+            units = (
+                exponentials if self.parameters["noise"] == "exponential" else -np.log(exponentials)
+            ) / epsilon
         # The low bits of a priority are the expert's number, so no two are equal.
         numbers = 2 ** (self.n - 1).bit_length()
         ranks = np.floor(uniforms(self.seed, Purpose.PRIORITY, draw * self.n, self.n) * (2**52 / numbers))

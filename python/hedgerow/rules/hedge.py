@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
-from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, mixability_gap
+from hedgerow._engine import Limits, Spec
+from hedgerow._reference.recurrence import Recurrence, excess, log, mixability_gap
 from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
 from hedgerow.theory import guarantees
@@ -22,28 +22,28 @@ class ExponentialWeights(Learner):
     _own = Learner._own | {"_prior"}
     _prior: Prior
 
-    def _rate(self, parameters: dict[str, Any], switches: int) -> dict[str, float]:
-        """The entries of the recipe for a rate that is given, tuned or adaptive."""
+    def _hedge_spec(self, parameters: dict[str, Any], switches: int) -> Spec:
+        """Hedge at a rate that is given, tuned or adaptive."""
         eta, horizon, scale = parameters["eta"], parameters["horizon"], parameters["scale"]
-        n_experts = self._prior.n_experts
-        complexity = (switches + 1) * math.log(n_experts)
+        n_experts, prior = self._prior.n_experts, self._prior.probabilities
         if eta is not None:
-            return present(eta=eta, allow_infinite=True, complexity=complexity)
+            return Spec("hedge", n_experts, {"eta": eta}, prior, Limits(infinite=True))
         if horizon is None:
-            return present(complexity=complexity)
+            return Spec("ada_hedge", n_experts, {"complexity": (switches + 1) * math.log(n_experts)}, prior)
         tuned = guarantees.tuned_eta(guarantees.tuned_path_cost(n_experts, horizon, switches), horizon)
-        return present(eta=_checks.rate("eta", tuned, scale), widest_spread=scale, complexity=complexity)
+        return Spec(
+            "hedge", n_experts, {"eta": _checks.rate("eta", tuned, scale)}, prior, Limits(spread=scale)
+        )
 
     def _bound_for(self, cost: float, evidence: Evidence) -> float | None:
         """The bound against a comparator whose prior is exp(-cost)."""
-        numbers = self._recipe.numbers
-        spread = numbers.get("widest_spread", max(self._parameters["scale"], evidence.spread))
-        if "eta" in numbers:
-            return guarantees.exponential_bound(cost, evidence.rounds, numbers["eta"], spread)
+        rates = self._spec.parameters
+        if "eta" in rates:
+            return guarantees.exponential_bound(cost, evidence.rounds, rates["eta"], self._spread(evidence))
         gap_sum = evidence.gap_sum
         if gap_sum is None:
-            gap_sum = guarantees.largest_gap_sum(numbers["complexity"], evidence.rounds, evidence.spread)
-        return guarantees.adaptive_bound(cost, numbers["complexity"], gap_sum) if cost < math.inf else None
+            gap_sum = guarantees.largest_gap_sum(rates["complexity"], evidence.rounds, evidence.spread)
+        return guarantees.adaptive_bound(cost, rates["complexity"], gap_sum) if cost < math.inf else None
 
 
 class Hedge(ExponentialWeights):
@@ -81,12 +81,10 @@ class Hedge(ExponentialWeights):
         n_experts = _checks.size("n_experts", n_experts)
         self._prior = Prior.checked(prior, n_experts)
         parameters = {**_checks.tuning(eta, horizon, scale), "prior": self._prior.given}
-        rate = self._rate(parameters, switches=0)
-        recipe = Recipe("hedge" if "eta" in rate else "ada_hedge", n_experts, rate, self._prior.probabilities)
-        self._start(recipe, parameters, seed, backend, self._prior.labels)
+        self._start(self._hedge_spec(parameters, switches=0), parameters, seed, backend, self._prior.labels)
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return HedgeRecurrence(self._recipe)
+        return HedgeRecurrence(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
         return None if evidence.switches else self._bound_for(self._prior.cost(evidence.expert), evidence)
@@ -95,13 +93,10 @@ class Hedge(ExponentialWeights):
 class HedgeRecurrence(Recurrence):
     STATE = ("gaps", "gap_sum")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         #: Each expert's total loss beyond the leader's; infinite for those who are out.
         self.gaps = np.where(self.prior > 0, 0.0, np.inf)
-
-    def eta(self) -> float:
-        return self.numbers.get("eta", adaptive_eta(self.numbers["complexity"], self.gap_sum))
 
     def live(self, t: int) -> NDArray[np.bool_]:
         return self.gaps < np.inf
@@ -111,7 +106,7 @@ class HedgeRecurrence(Recurrence):
         return log(self.prior) - (self.eta() * self.gaps if self.eta() < np.inf else 0.0)
 
     def learn(self, losses: Floats, t: int) -> None:
-        if "eta" not in self.numbers:
+        if "eta" not in self.parameters:
             self.gap_sum += mixability_gap(self.log_weights(t), losses, self.eta())
         gaps = self.gaps + excess(losses, self.live(t))
         self.gaps = gaps - gaps.min()

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe
+from hedgerow._engine import Spec
 from hedgerow._reference.recurrence import Recurrence, log, mean
 from hedgerow.learner.base import Learner
 
@@ -23,10 +23,10 @@ class MLpol(Learner):
     """
 
     def __init__(self, n_experts: int, *, seed: _checks.Seed = None, backend: str = "rust") -> None:
-        self._start(Recipe("mlpol", _checks.size("n_experts", n_experts), {}), {}, seed, backend)
+        self._start(Spec("mlpol", _checks.size("n_experts", n_experts), {}), {}, seed, backend)
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return MLpolRecurrence(self._recipe)
+        return MLpolRecurrence(self._spec)
 
 
 class RegretRecurrence(Recurrence):
@@ -45,8 +45,8 @@ class RegretRecurrence(Recurrence):
 class MLpolRecurrence(RegretRecurrence):
     STATE = ("regrets", "squares", "largest_square")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         self.regrets, self.squares = np.zeros(self.n), np.zeros(self.n)
         self.largest_square = float(np.finfo(float).tiny)
 

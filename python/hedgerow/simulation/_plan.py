@@ -73,11 +73,11 @@ class Plan:
         threads: int | None,
         report: Report,
     ) -> None:
-        recipes = [(repr(name), template.learner._recipe) for name, template in self.templates.items()]
+        specs = [(repr(name), template.learner._spec) for name, template in self.templates.items()]
 
         def play(rows: slice) -> None:
             span = replications[rows].start, replications[rows].stop
-            generator.simulate(recipes, self.rounds, self.seed, span, out[rows].reshape(-1), threads, report)
+            generator.simulate(specs, self.rounds, self.seed, span, out[rows].reshape(-1), threads, report)
 
         try:
             return play(slice(None))

@@ -18,8 +18,8 @@ class Template:
         self.learner = object.__new__(state[0])
         vars(self.learner).update(state[1])
         # Dask unpickles arrays in place, unaligned, where the core cannot read them.
-        if (per_expert := self.learner._recipe.per_expert) is not None:
-            self.learner._recipe = self.learner._recipe._replace(per_expert=per_expert.copy())
+        if (per_expert := self.learner._spec.per_expert) is not None:
+            self.learner._spec = self.learner._spec._replace(per_expert=per_expert.copy())
 
     def start(self, seed: int) -> Learner:
         """A learner at its first round."""
