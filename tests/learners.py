@@ -15,7 +15,7 @@ CLASSES = [
     if inspect.isclass(kind) and issubclass(kind, hr.Learner) and not inspect.isabstract(kind)
 ]
 
-# A class gets each set of keywords that it has and accepts.
+# A class gets each set of keywords that its signature has.
 KEYWORDS = [
     {},
     {"horizon": 2000},
@@ -33,6 +33,8 @@ KEYWORDS = [
     {"epsilon": 0.3, "noise": "gumbel"},
     {"epsilon": 0.5, "redraw": True},
 ]
+# The rates that a class must be given unless it has a horizon.
+NEEDED_RATES = {hr.FTPL: {"epsilon"}, hr.Exp3: {"eta"}, hr.Exp3S: {"eta", "alpha"}}
 
 
 class Variant(NamedTuple):
@@ -53,17 +55,23 @@ class Variant(NamedTuple):
     def is_bandit(self):
         return "loss" in inspect.signature(self.kind.update).parameters
 
-    def is_accepted(self):
-        try:
-            self(3)
-        except (TypeError, ValueError):
-            return False
-        return True
+    @property
+    def fits_the_signature(self):
+        return self.keywords.keys() <= inspect.signature(self.kind).parameters.keys()
+
+    @property
+    def should_be_refused(self):
+        """Decided without calling the constructor, so that a broken one fails tests and hides none."""
+        lacks_a_rate = not NEEDED_RATES.get(self.kind, set()) <= self.keywords.keys()
+        is_too_small = self.kind is hr.Exp3S and self.keywords.get("alpha", 1) < 1e-100
+        return (lacks_a_rate and "horizon" not in self.keywords) or is_too_small
 
 
-VARIANTS = [
-    each for kind in CLASSES for keywords in KEYWORDS if (each := Variant(kind, keywords)).is_accepted()
+CANDIDATES = [
+    each for kind in CLASSES for keywords in KEYWORDS if (each := Variant(kind, keywords)).fits_the_signature
 ]
+VARIANTS = [each for each in CANDIDATES if not each.should_be_refused]
+REFUSED = [each for each in CANDIDATES if each.should_be_refused]
 PLAINEST = [next(each for each in VARIANTS if each.kind is kind) for kind in CLASSES]
 COMBINING = [each for each in VARIANTS if each.kind._combines and "horizon" not in each.keywords]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from learners import (
     CLASSES,
+    REFUSED,
     VARIANTS,
     assert_close,
     both_backends,
@@ -47,6 +48,12 @@ def test_the_suite_finds_every_learner():
         kind.__name__ for kind in CLASSES
     }
     assert {make.kind for make in VARIANTS} == set(CLASSES)
+
+
+@pytest.mark.parametrize("make", REFUSED, ids=repr)
+def test_the_variants_that_are_left_out_are_refused(make):
+    with pytest.raises(ValueError, match=r"needs e|alpha must be"):
+        make(3)
 
 
 @every_variant
