@@ -22,6 +22,14 @@ def simd_level(request):
 
 
 @pytest.fixture
+def many_cores():
+    """Lets `threads=` count for more than this machine's cores."""
+    _core.pretend_cores(64)
+    yield
+    _core.pretend_cores(None)
+
+
+@pytest.fixture
 def ctrl_c():
     """Raises KeyboardInterrupt from a signal, soon after the test starts."""
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -265,6 +265,7 @@ def test_defaults_give_the_same_weights_in_any_units(make, loss):
     assert_close(megawatts.final_weights, gigawatts.final_weights)
 
 
+@pytest.mark.usefixtures("many_cores")
 def test_threads_change_no_bit():
     forecasts, outcomes = data(20, 30_000, missing=0.01)
     assert (

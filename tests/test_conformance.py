@@ -100,6 +100,7 @@ def test_backends_agree_over_ten_thousand_rounds(make):
 
 @every_variant
 @pytest.mark.parametrize("n", [3000, 30_011])
+@pytest.mark.usefixtures("many_cores")
 def test_threads_change_no_bit(make, n):
     for losses in (clean := random_losses(40, n), np.asfortranarray(clean), clean.astype(np.float32)):
         learners = {threads: make(n) for threads in (1, 2, 3, 64)}
