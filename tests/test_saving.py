@@ -2,15 +2,18 @@
 
 import copy
 import hashlib
+import json
 import os
 import pickle
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import hard_saves
 import numpy as np
 import pytest
-from learners import VARIANTS, assert_close, state
+from learners import assert_close, both_backends, every_variant, state
 
 import hedgerow as hr
 from hedgerow.saving import migrations
@@ -19,46 +22,112 @@ SAVED = Path(__file__).parent / "data/saved"
 LOSSES = np.abs(np.sin(np.arange(120.0) ** 2)).reshape(40, 3)
 
 
-def examples():
-    """One learner for each rule of each backend, and a combiner with outcomes still waiting."""
-    for backend in ("rust", "numpy"):
-        for rule, make in {make(3)._spec.rule: make for make in reversed(VARIANTS)}.items():
-            yield f"{rule}-{backend}", make(3, backend=backend)
-        yield (
-            f"combiner-{backend}",
-            hr.Combiner(hr.BOA(3, prior={"a": 1, "b": 2, "c": 3}, seed=1, backend=backend)),
-        )
+# Files were written from these, so an entry never changes. A new rule needs none until it has files.
+LEARNERS = {
+    "hedge": partial(hr.Hedge, horizon=2000),
+    "ada_hedge": hr.Hedge,
+    "fixed_share": partial(hr.FixedShare, horizon=2000),
+    "log_share": hr.FixedShare,
+    "ftpl": partial(hr.FTPL, horizon=2000),
+    "fresh_ftpl": partial(hr.FTPL, epsilon=0.5, redraw=True),
+    "mlpol": hr.MLpol,
+    "boa": hr.BOA,
+    "exp3": partial(hr.Exp3, horizon=2000),
+    "exp3s": partial(hr.Exp3S, horizon=2000),
+}
+OTHERS = {
+    "combiner": lambda n, **keywords: hr.Combiner(hr.BOA(n, prior={"a": 1, "b": 2, "c": 3}, **keywords)),
+}
+EXAMPLES = LEARNERS | OTHERS
+FILES = [
+    SAVED / f"format-{version}/{name}-{backend}.hedgerow"
+    for version, names in {1: LEARNERS, 2: EXAMPLES}.items()
+    for name in names
+    for backend in hard_saves.BACKENDS
+]
+
+
+def example(name, backend):
+    return EXAMPLES[name](3, seed=1, backend=backend)
 
 
 def play(model, rows):
+    """A combiner is left with outcomes still waiting."""
     if isinstance(model, hr.Combiner):
         return model.run(rows, rows.mean(axis=1), delay=2).predictions
     result = model.run(rows, record=["actions", "regret"])
-    return np.concatenate([*result.history.values(), result.final_weights, result.curve.loss])
+    return np.concatenate([*result.history.values(), result.final_weights, *result.curve])
 
 
-@pytest.mark.parametrize(
-    "path",
-    [path for path in sorted(SAVED.glob("*/*.hedgerow")) if not path.match("format-1/combiner-*")],
-    ids=lambda path: f"{path.parent.name}/{path.stem}",
-)
-def test_state_of_every_format_version_carries_on(path):
-    fresh = dict(examples())[path.stem]
-    play(fresh, LOSSES[:20])
-    loaded = hr.load(path)
+def assert_same_figures(found, expected):
+    assert found.keys() == expected.keys()
+    for name in expected:
+        assert_close(found[name], expected[name], atol=1e-300)
+
+
+@both_backends
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_state_of_every_format_version_carries_on_on_either_backend(path, backend):
+    name, saver = path.stem.split("-")
+    play(fresh := example(name, backend), LOSSES[:20])
+    loaded = hr.load(path) if backend == saver else hr.load(path, backend)
     assert (repr(loaded), loaded.labels) == (repr(fresh), fresh.labels)
     assert_close(play(loaded, LOSSES[20:]), play(fresh, LOSSES[20:]))
 
 
-@pytest.mark.parametrize("backend", ["rust", "numpy"])
-def test_a_combiner_of_format_1_carries_on_without_the_guard(backend, tmp_path):
-    hr.load(SAVED / f"format-1/combiner-{backend}.hedgerow").save(tmp_path / "again")
+@both_backends
+@pytest.mark.parametrize("saver", hard_saves.BACKENDS)
+def test_a_combiner_of_format_1_carries_on_without_the_guard(saver, backend, tmp_path):
+    hr.load(SAVED / f"format-1/combiner-{saver}.hedgerow", backend).save(tmp_path / "again")
     combiner = hr.load(tmp_path / "again")
     assert (combiner.robust, combiner.labels, combiner.learner.rounds) == (False, ("a", "b", "c"), 18)
     # What 0.1.0 predicts while it learns the two rounds that were waiting.
     expected = [0.7479717211018316, 0.6424335847927866, 0.5625254929589731, 0.9027145420555942]
     assert_close(combiner.run(LOSSES[20:24], [np.nan] * 4).predictions, expected)
-    assert (combiner.rounds, combiner.learner.rounds) == (24, 20)
+    assert (combiner.rounds, combiner.learner.rounds, combiner.learner.backend) == (24, 20, backend)
+
+
+@pytest.fixture(scope="module")
+def what_0_1_0_did():
+    return json.loads((hard_saves.FOLDER / "expected.json").read_text())
+
+
+@both_backends
+@pytest.mark.parametrize("saver", hard_saves.BACKENDS)
+@pytest.mark.parametrize("name", hard_saves.CASES)
+def test_a_hard_state_of_format_1_carries_on_as_it_would_have(name, saver, backend, what_0_1_0_did):
+    learner = hr.load(hard_saves.FOLDER / f"{name}-{saver}.hedgerow", backend)
+    assert learner.backend == backend
+    assert_same_figures(hard_saves.carry_on(name, learner), what_0_1_0_did[f"{name}-{saver}"])
+
+
+def test_pickles_of_0_1_0_carry_on(what_0_1_0_did):
+    models = pickle.loads((hard_saves.FOLDER / "models.pickle").read_bytes())
+    assert_close(hard_saves.exercise(models), what_0_1_0_did["models"])
+
+
+@pytest.mark.parametrize(("saver", "backend"), [("rust", "numpy"), ("numpy", "rust")])
+@pytest.mark.parametrize("name", hard_saves.CASES)
+def test_a_hard_state_carries_on_on_the_other_backend(name, saver, backend, tmp_path):
+    (learner := hard_saves.before_the_save(name, saver)).save(tmp_path / "learner")
+    moved = hr.load(tmp_path / "learner", backend)
+    assert_same_figures(hard_saves.carry_on(name, moved), hard_saves.carry_on(name, learner))
+
+
+@every_variant
+def test_both_backends_hold_the_same_state(make, tmp_path):
+    (learner := make(3)).run(LOSSES)
+    learner.save(tmp_path / "rust")
+    hr.load(tmp_path / "rust", "numpy").save(tmp_path / "numpy")
+    assert state(hr.load(tmp_path / "numpy", "rust")) == state(learner)
+    assert (
+        hr.load(tmp_path / "numpy").__getstate__()["state"].keys() == learner.__getstate__()["state"].keys()
+    )
+
+
+def test_an_unknown_backend_is_not_blamed_on_the_file(saved):
+    with pytest.raises(ValueError, match=r"^backend must be one of"):
+        hr.load(saved, "jax")
 
 
 @pytest.fixture
@@ -189,9 +258,10 @@ def test_an_override_that_the_core_would_ignore_is_refused(base, name):
             type(base)("Mine", bases, {**members, "__module__": __name__})
 
 
-@pytest.mark.parametrize("name", dict(examples()))
-def test_a_pickles_arrays_may_arrive_unaligned(name):
-    model, buffers = dict(examples())[name], []
+@both_backends
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_pickles_arrays_may_arrive_unaligned(name, backend):
+    model, buffers = example(name, backend), []
     play(model, LOSSES)
     data = pickle.dumps(model, 5, buffer_callback=buffers.append)
     moved = [memoryview(b"x" + bytes(buffer.raw()))[1:] for buffer in buffers]
@@ -201,6 +271,7 @@ def test_a_pickles_arrays_may_arrive_unaligned(name):
 if __name__ == "__main__":
     folder = SAVED / f"format-{migrations.FORMAT}"
     folder.mkdir(exist_ok=True)
-    for name, model in examples():
-        play(model, LOSSES[:20])
-        model.save(folder / f"{name}.hedgerow")
+    for name in EXAMPLES:
+        for backend in hard_saves.BACKENDS:
+            play(model := example(name, backend), LOSSES[:20])
+            model.save(folder / f"{name}-{backend}.hedgerow")

@@ -115,6 +115,10 @@ def choices(name: str, values: Any, options: Collection[str]) -> list[str]:
     return [choice(name, value, options) for value in several]
 
 
+def backend(value: Any) -> str:
+    return choice("backend", value, ("rust", "numpy"))
+
+
 def threads(value: Any) -> int | None:
     return None if value is None else min(integer("threads", value, 1), _LARGEST_SIZE)
 

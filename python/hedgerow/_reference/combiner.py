@@ -63,7 +63,7 @@ class ReferenceCombiner(Shared):
             return np.nan, weights, confidences
         if self.guard is not None:
             confidences = self.guard.mute(confidences)
-        scores = self.engine.rule.log_weights(self.engine.t)[awake]
+        scores = self.engine.rule.log_weights(self.engine.books)[awake]
         weights[awake] = softmax(log(softmax(scores)) + log(confidences[awake]))
         return mean(weights[awake], forecasts[awake]), weights, confidences
 
@@ -95,7 +95,7 @@ class ReferenceCombiner(Shared):
         charges = lesson.forecasts if np.isnan(lesson.outcome) else self.charges(lesson)
         if charges is not None:
             self.engine.check(charges, int(lesson.t))
-            self.engine.book(self.engine.rule.charge(charges, self.engine.t), charges)
+            self.engine.books.enter(self.engine.rule.charge(charges, self.engine.books), charges)
 
     def round(
         self, forecasts: Floats, outcome: float, confidences: Floats, delay: int

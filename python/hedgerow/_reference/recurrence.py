@@ -8,14 +8,18 @@ from numpy.typing import NDArray
 
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
 
 LARGEST = float(np.finfo(float).max)
 
 
 class Recurrence(ABC):
-    """Methods replace the arrays that they change, so a shallow copy is a snapshot."""
+    """Methods replace the arrays that they change, so a shallow copy is a snapshot.
 
-    #: The attributes that change from round to round.
+    The `books` that they are given hold the rounds before the coming one.
+    """
+
+    #: The attributes that change from round to round. The core saves the same ones, under the same names.
     STATE: ClassVar[tuple[str, ...]] = ()
     LARGEST_LOSS: ClassVar[float] = 1e304
     gap_sum = 0.0
@@ -26,12 +30,12 @@ class Recurrence(ABC):
         self.prior = np.full(self.n, 1 / self.n) if spec.per_expert is None else spec.per_expert
 
     @abstractmethod
-    def log_weights(self, t: int) -> Floats:
-        """The logarithms of round t's weights, up to a constant. Rounds count from 0."""
+    def log_weights(self, books: Books) -> Floats:
+        """The logarithms of the coming round's weights, up to a constant."""
 
     @abstractmethod
-    def learn(self, losses: Floats, t: int) -> None:
-        """Takes in round t."""
+    def learn(self, losses: Floats, books: Books) -> None:
+        """Takes in a round."""
 
     def eta(self) -> float:
         """The rate that was given, or else the one that adapts to `gap_sum`."""
@@ -39,23 +43,23 @@ class Recurrence(ABC):
             return float(self.parameters["eta"])
         return min(float(self.parameters["complexity"]) / self.gap_sum, LARGEST) if self.gap_sum else np.inf
 
-    def live(self, t: int) -> NDArray[np.bool_]:
+    def live(self, books: Books) -> NDArray[np.bool_]:
         """The experts whose weight is positive in real arithmetic."""
-        return self.log_weights(t) > -np.inf
+        return self.log_weights(books) > -np.inf
 
-    def weights(self, t: int) -> Floats:
-        return softmax(self.log_weights(t))
+    def distribution(self, books: Books) -> Floats:
+        return softmax(self.log_weights(books))
 
-    def play(self, losses: Floats, t: int) -> float:
-        """Takes in round t, and returns the loss paid."""
-        live = self.live(t)
-        paid = mean(self.weights(t)[live], losses[live])
-        self.learn(losses, t)
+    def play(self, losses: Floats, books: Books) -> float:
+        """Takes in a round, and returns the loss paid."""
+        live = self.live(books)
+        paid = mean(self.distribution(books)[live], losses[live])
+        self.learn(losses, books)
         return paid
 
-    def charge(self, charges: Floats, t: int) -> float:
+    def charge(self, charges: Floats, books: Books) -> float:
         """Takes in a combiner's charges, which are negated regrets."""
-        return self.play(charges, t)
+        return self.play(charges, books)
 
 
 def log(values: Floats | float) -> Floats:

@@ -193,7 +193,7 @@ class Combiner(Saveable):
         }
 
     def _restore(self, record: Record) -> None:
-        learner = None if record["learner"] is None else revive(record["learner"])
+        learner = None if record["learner"] is None else revive(record["learner"], record.get("backend"))
         Combiner.__init__(
             self,
             learner,

@@ -16,7 +16,7 @@ from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
 from hedgerow.report.progress import Progress
 from hedgerow.report.result import Result
-from hedgerow.saving.migrations import Record
+from hedgerow.saving.migrations import Record, learner_state
 from hedgerow.saving.saveable import Recorder, Saveable
 from hedgerow.theory.guarantees import Evidence
 
@@ -60,7 +60,7 @@ class Learner(Saveable):
         self._spec = spec
         self._parameters = parameters
         self._seed = _checks.seed(seed)
-        self._backend = _checks.choice("backend", backend, ("rust", "numpy"))
+        self._backend = _checks.backend(backend)
         self._labels = labels
         self._engine = self._new_engine(self._seed)
 
@@ -287,7 +287,7 @@ class Learner(Saveable):
         keywords = {**record["parameters"], "seed": record["seed"], "backend": record["backend"]}
         Saveable.kinds[self._kind].__init__(self, record["n_experts"], **keywords)  # type: ignore[call-arg]
         self._labels = _data.decode_labels(record["labels"])
-        self._engine.restore(record["state"])
+        self._engine.restore(learner_state(record, self._spec))
 
     def __repr__(self) -> str:
         shown = {

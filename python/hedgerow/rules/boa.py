@@ -7,6 +7,7 @@ import numpy as np
 from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
 from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
@@ -47,16 +48,16 @@ class BOARecurrence(RegretRecurrence):
     def rates(self) -> Floats:
         return 1 / np.sqrt(2.2 * np.where(self.squares > 0, self.squares, np.inf))
 
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         log_weights, started = log(self.prior), (self.squares > 0) & (self.prior > 0)
         if started.any():
             scores = (log_weights + log(self.rates()) + self.rates() * self.scores)[started]
             log_weights[started] = scores - log_sum_exp(scores) + log(self.prior[started].sum())
         return log_weights
 
-    def charge(self, charges: Floats, t: int) -> float:
+    def charge(self, charges: Floats, books: Books) -> float:
         # The weights jump as V leaves 0, so regrets that are only rounding count as none.
-        regrets = np.where(np.abs(charges) > 1e-12 * np.abs(charges[self.live(t)]).max(), -charges, 0.0)
+        regrets = np.where(np.abs(charges) > 1e-12 * np.abs(charges[self.live(books)]).max(), -charges, 0.0)
         self.squares = self.squares + regrets**2
         self.scores = self.scores + regrets - self.rates() * regrets**2
         return 0.0

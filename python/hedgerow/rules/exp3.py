@@ -7,8 +7,9 @@ import numpy as np
 from hedgerow import _checks, _data
 from hedgerow._data import Floats
 from hedgerow._engine import Limits, Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.engine import draw
-from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow._reference.recurrence import LARGEST, Recurrence, log
 from hedgerow.learner.base import Learner
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
@@ -58,7 +59,7 @@ class Bandit(Learner):
         return value
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return BanditRecurrence(self._spec, seed)
+        return (Exp3Recurrence if self._spec.rule == "exp3" else Exp3SRecurrence)(self._spec, seed)
 
     def _bound(self, evidence: Evidence) -> float | None:
         n_experts, rounds, switches = self.n_experts, evidence.rounds, evidence.switches
@@ -144,24 +145,52 @@ class Exp3S(Bandit):
 
 
 class BanditRecurrence(Recurrence):
-    STATE = ("scores",)
+    """Its `learn` takes estimates of the losses."""
 
     def __init__(self, spec: Spec, seed: int) -> None:
         super().__init__(spec)
-        self.seed, self.scores = seed, np.zeros(self.n)
+        self.seed = seed
 
-    def log_weights(self, t: int) -> Floats:
-        return self.scores
-
-    def learn(self, losses: Floats, t: int) -> None:
-        """Fixed Share, which is Hedge if alpha is 0."""
-        posterior = np.maximum(self.scores - self.parameters["eta"] * losses, -np.finfo(float).max)
-        alpha = self.parameters.get("alpha", 0.0)
-        self.scores = np.logaddexp(log(1 - alpha) + posterior - log_sum_exp(posterior), log(alpha / self.n))
-
-    def play(self, losses: Floats, t: int) -> float:
-        weights = self.weights(t)
-        action, estimates = draw(weights, self.seed, t), np.zeros(self.n)
+    def play(self, losses: Floats, books: Books) -> float:
+        weights = self.distribution(books)
+        action, estimates = draw(weights, self.seed, books.rounds), np.zeros(self.n)
         estimates[action] = losses[action] / weights[action]
-        self.learn(estimates, t)
+        self.learn(estimates, books)
         return float(losses[action])
+
+
+class Exp3Recurrence(BanditRecurrence):
+    STATE = ("estimates", "weights")
+
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec, seed)
+        #: Each arm's estimated total loss, up to a constant, and exp(-eta * that), up to a factor.
+        self.estimates, self.weights = np.zeros(self.n), np.ones(self.n)
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.weights)
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        estimates = np.minimum(self.estimates + losses, LARGEST)
+        self.estimates = estimates - estimates.min()
+        self.weights = np.exp(-self.eta() * self.estimates)
+
+
+class Exp3SRecurrence(BanditRecurrence):
+    STATE = ("base", "gain", "floor")
+
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec, seed)
+        #: The weights are gain * base + floor. Only the core, to save time, moves the last two.
+        self.base, self.gain, self.floor = self.prior, 1.0, 0.0
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.gain * self.base + self.floor)
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        posterior, alpha = self.distribution(books) * np.exp(-self.eta() * losses), self.parameters["alpha"]
+        self.base, self.gain, self.floor = (
+            (1 - alpha) * posterior / posterior.sum() + alpha / self.n,
+            1.0,
+            0.0,
+        )

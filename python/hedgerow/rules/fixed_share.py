@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from hedgerow import _checks, _core
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap
 from hedgerow.rules._prior import Prior
-from hedgerow.rules.hedge import ExponentialWeights, HedgeRecurrence
+from hedgerow.rules.hedge import ExponentialWeights, hedge_recurrence
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
 
@@ -83,7 +84,8 @@ class FixedShare(ExponentialWeights):
         return 1 / (self.rounds + 2) if self._share is None else self._share
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return HedgeRecurrence(self._spec) if self._share == 0 else FixedShareRecurrence(self._spec)
+        sharing = {"fixed_share": FixedShareRecurrence, "log_share": LogShareRecurrence}
+        return sharing.get(self._spec.rule, hedge_recurrence)(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
         alpha, rounds, switches = self._parameters["alpha"], evidence.rounds, evidence.switches
@@ -94,7 +96,40 @@ class FixedShare(ExponentialWeights):
         return self._bound_for(cost, evidence)
 
 
-class FixedShareRecurrence(Recurrence):
+class SharingRecurrence(Recurrence):
+    def share_before(self, t: int) -> float:
+        """The part of round t's weights that comes from the prior. Rounds count from 0."""
+        return self.parameters.get("alpha", 1 / (t + 1)) if t else 1.0
+
+    def live(self, books: Books) -> NDArray[np.bool_]:
+        return self.prior > 0
+
+
+class FixedShareRecurrence(SharingRecurrence):
+    """For a fixed rate, and a share that keeps the weights from underflowing."""
+
+    STATE = ("posterior", "posterior_sum")
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        #: The weights after the last round's losses and before its sharing, up to a factor.
+        self.posterior, self.posterior_sum = self.prior, 1.0
+
+    def distribution(self, books: Books) -> Floats:
+        alpha = self.share_before(books.rounds)
+        return (1 - alpha) * (self.posterior / self.posterior_sum) + alpha * self.prior
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.distribution(books))
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        self.posterior = self.distribution(books) * np.exp(-self.eta() * excess(losses, self.live(books)))
+        self.posterior_sum = float(self.posterior.sum())
+
+
+class LogShareRecurrence(SharingRecurrence):
+    """For a rate that adapts, or a share too small for linear weights."""
+
     STATE = ("tilts", "gap_sum")
 
     def __init__(self, spec: Spec) -> None:
@@ -102,21 +137,18 @@ class FixedShareRecurrence(Recurrence):
         #: ln(weight / prior) for each expert.
         self.tilts = np.zeros(self.n)
 
-    def live(self, t: int) -> NDArray[np.bool_]:
-        return self.prior > 0
-
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         return log(self.prior) + self.tilts
 
-    def learn(self, losses: Floats, t: int) -> None:
+    def learn(self, losses: Floats, books: Books) -> None:
         shrink = 1.0
         if "eta" not in self.parameters:
             old_eta = self.eta()
-            self.gap_sum += mixability_gap(self.log_weights(t), losses, old_eta)
+            self.gap_sum += mixability_gap(self.log_weights(books), losses, old_eta)
             if not self.gap_sum:
                 return
             shrink = self.eta() / old_eta
-        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(t))
+        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(books))
         posterior -= log_sum_exp(log(self.prior) + posterior)
-        alpha = self.parameters.get("alpha", 1 / (t + 2))
+        alpha = self.share_before(books.rounds + 1)
         self.tilts = np.logaddexp(log(1 - alpha) + posterior, log(alpha))

@@ -7,6 +7,7 @@ import numpy as np
 from hedgerow import _checks, _core
 from hedgerow._data import Floats
 from hedgerow._engine import NOISES, Limits, Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.random import Purpose, uniforms
 from hedgerow._reference.recurrence import Recurrence, log
 from hedgerow.learner.base import Learner
@@ -159,14 +160,10 @@ def leader_spec(n_experts: int, head_starts: Floats | None = None, foresight: bo
 
 
 class LeaderRecurrence(Recurrence):
-    STATE = ("gaps",)
-
     def __init__(self, spec: Spec, seed: int) -> None:
         super().__init__(spec)
         self.seed, self.redraw = seed, spec.rule == "fresh_ftpl"
         self.first_noise = self.noise(0)
-        #: Each expert's total loss beyond the unperturbed leader's.
-        self.gaps = np.zeros(self.n)
 
     def noise(self, draw: int) -> tuple[Floats, Floats]:
         """The head starts, and the priorities."""
@@ -183,21 +180,19 @@ class LeaderRecurrence(Recurrence):
         ranks = np.floor(uniforms(self.seed, Purpose.PRIORITY, draw * self.n, self.n) * (2**52 / numbers))
         return scale * units, ranks * numbers + np.arange(self.n)
 
-    def leader(self, t: int) -> int:
-        head_starts, priorities = self.noise(t) if self.redraw else self.first_noise
+    def leader(self, books: Books) -> int:
+        head_starts, priorities = self.noise(books.rounds) if self.redraw else self.first_noise
+        gaps = books.gaps(among=np.ones(self.n, bool))
         # Compare differences from a close guess, so that neither losses nor noise drown the other.
-        guess = np.argmin(self.gaps - head_starts)
-        scores = (self.gaps - self.gaps[guess]) - (head_starts - head_starts[guess])
+        guess = np.argmin(gaps - head_starts)
+        scores = (gaps - gaps[guess]) - (head_starts - head_starts[guess])
         return int(np.argmax(np.where(scores == scores.min(), priorities, -1)))
 
-    def log_weights(self, t: int) -> Floats:
-        return log((np.arange(self.n) == self.leader(t)).astype(float))
+    def log_weights(self, books: Books) -> Floats:
+        return log((np.arange(self.n) == self.leader(books)).astype(float))
 
-    def learn(self, losses: Floats, t: int) -> None:
-        gaps = self.gaps + (losses - losses.min())
-        self.gaps = gaps - gaps.min()
+    def learn(self, losses: Floats, books: Books) -> None:
+        """The totals in the books are all that it needs."""
 
-    def play(self, losses: Floats, t: int) -> float:
-        paid = float(losses[self.leader(t)])
-        self.learn(losses, t)
-        return paid
+    def play(self, losses: Floats, books: Books) -> float:
+        return float(losses[self.leader(books)])

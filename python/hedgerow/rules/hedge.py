@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Limits, Spec
-from hedgerow._reference.recurrence import Recurrence, excess, log, mixability_gap
+from hedgerow._reference.books import Books
+from hedgerow._reference.recurrence import Recurrence, log, mixability_gap
 from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
 from hedgerow.theory import guarantees
@@ -84,29 +85,30 @@ class Hedge(ExponentialWeights):
         self._start(self._hedge_spec(parameters, switches=0), parameters, seed, backend, self._prior.labels)
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return HedgeRecurrence(self._spec)
+        return hedge_recurrence(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
         return None if evidence.switches else self._bound_for(self._prior.cost(evidence.expert), evidence)
 
 
 class HedgeRecurrence(Recurrence):
-    STATE = ("gaps", "gap_sum")
+    def live(self, books: Books) -> NDArray[np.bool_]:
+        return (self.prior > 0) & (books.totals < np.inf)
 
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        #: Each expert's total loss beyond the leader's; infinite for those who are out.
-        self.gaps = np.where(self.prior > 0, 0.0, np.inf)
-
-    def live(self, t: int) -> NDArray[np.bool_]:
-        return self.gaps < np.inf
-
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         # While the adaptive rate is infinite, all the experts are tied.
-        return log(self.prior) - (self.eta() * self.gaps if self.eta() < np.inf else 0.0)
+        return log(self.prior) - (self.eta() * books.gaps(self.live(books)) if self.eta() < np.inf else 0.0)
 
-    def learn(self, losses: Floats, t: int) -> None:
-        if "eta" not in self.parameters:
-            self.gap_sum += mixability_gap(self.log_weights(t), losses, self.eta())
-        gaps = self.gaps + excess(losses, self.live(t))
-        self.gaps = gaps - gaps.min()
+    def learn(self, losses: Floats, books: Books) -> None:
+        """The totals in the books are all that it needs."""
+
+
+class AdaHedgeRecurrence(HedgeRecurrence):
+    STATE = ("gap_sum",)
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        self.gap_sum += mixability_gap(self.log_weights(books), losses, self.eta())
+
+
+def hedge_recurrence(spec: Spec) -> Recurrence:
+    return HedgeRecurrence(spec) if spec.rule == "hedge" else AdaHedgeRecurrence(spec)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from hedgerow import _checks
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log, mean
 from hedgerow.learner.base import Learner
 
@@ -34,12 +35,12 @@ class RegretRecurrence(Recurrence):
 
     LARGEST_LOSS = 1e120
 
-    def live(self, t: int) -> NDArray[np.bool_]:
+    def live(self, books: Books) -> NDArray[np.bool_]:
         return self.prior > 0
 
-    def learn(self, losses: Floats, t: int) -> None:
-        live = self.live(t)
-        self.charge(losses - mean(self.weights(t)[live], losses[live]), t)
+    def learn(self, losses: Floats, books: Books) -> None:
+        live = self.live(books)
+        self.charge(losses - mean(self.distribution(books)[live], losses[live]), books)
 
 
 class MLpolRecurrence(RegretRecurrence):
@@ -50,11 +51,11 @@ class MLpolRecurrence(RegretRecurrence):
         self.regrets, self.squares = np.zeros(self.n), np.zeros(self.n)
         self.largest_square = float(np.finfo(float).tiny)
 
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         weights = np.maximum(self.regrets, 0) / (self.largest_square + self.squares)
         return log(weights / (weights.max() or 1))
 
-    def charge(self, charges: Floats, t: int) -> float:
+    def charge(self, charges: Floats, books: Books) -> float:
         self.regrets, self.squares = self.regrets - charges, self.squares + charges**2
         self.largest_square = max(self.largest_square, float(np.max(charges**2)))
         return 0.0

@@ -2,7 +2,9 @@
 
 from typing import Any, TypeAlias
 
-import numpy as np
+from hedgerow._data import Floats
+from hedgerow._engine import Spec
+from hedgerow.saving import format_1
 
 Record: TypeAlias = dict[str, Any]
 
@@ -10,37 +12,20 @@ FORMAT = 2
 
 
 def upgraded(record: Record) -> Record:
+    """All of a record but a learner's state, which waits for `learner_state`."""
     if record["format"] > FORMAT:
         raise ValueError(
             f"this state has format {record['format']}, from a newer hedgerow; this one reads up to {FORMAT}"
         )
-    if record["format"] == 1:
-        record = _combiner_from_1(record) if record["kind"] == "Combiner" else _learner_from_1(record)
-    return record
+    if record["format"] != 1:
+        return record
+    if record["kind"] == "Combiner":
+        state = record["state"] and format_1.combiner_state(record["state"], record["learner"]["n_experts"])
+        return {**record, "robust": False, "state": state}
+    return {**record, "first_read": format_1.first_read(record["state"])}
 
 
-def _learner_from_1(record: Record) -> Record:
-    """It took no offset out of its rounds, and its curve held the best loss in place of the regret."""
-    state, is_rust = record["state"], record["backend"] == "rust"
-    curve = "curve" if is_rust else "points"
-    paid, best = state[curve].reshape(-1, 2).T
-    with np.errstate(invalid="ignore"):
-        points = np.column_stack([paid, paid - best]).ravel()
-    offset = {"offset": np.zeros(2)} if is_rust else {"common": np.zeros(1)}
-    state = {**state, **offset, "usual_spread": np.zeros(1), curve: points}
-    # Of FTPL's choices, it knew only whether the latest had been read.
-    acted = state["acted"][0] if is_rust else state["action"][0] >= 0
-    first_read = int(state["rounds" if is_rust else "t"][0]) if acted else None
-    return {**record, "state": state, "first_read": first_read}
-
-
-def _combiner_from_1(record: Record) -> Record:
-    """It had no guard, and of a waiting round it kept only the charges."""
-    state = record["state"]
-    if state is not None:
-        due = state["due"]
-        charges = state["charges"].reshape(len(due), record["learner"]["n_experts"])
-        # Round 0 stands for the rounds, which were not kept.
-        rows = np.column_stack([0 * due, due, np.nan * due, charges, np.ones_like(charges)])
-        state = {"rounds": state["rounds"], "waiting": rows.ravel()}
-    return {**record, "robust": False, "state": state}
+def learner_state(record: Record, spec: Spec) -> dict[str, Floats]:
+    """What an earlier format's state means depends on the rule, which the learner's constructor chooses."""
+    state: dict[str, Floats] = record["state"]
+    return format_1.learner_state(state, spec) if record["format"] == 1 else state

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from hedgerow import _checks
 from hedgerow.saving.encoding import MAGIC, decode, encode
 from hedgerow.saving.files import Path, write_whole
 from hedgerow.saving.migrations import FORMAT, Record, upgraded
@@ -109,21 +110,27 @@ def _aligned(record: Record) -> Record:
     }
 
 
-def revive(record: Record) -> Any:
+def revive(record: Record, backend: str | None = None) -> Any:
+    """The object that a record describes, on the backend that it was saved on unless another is given."""
+    record = record if backend is None else {**record, "backend": backend}
     kind = record.get("class") or Saveable.kinds[upgraded(record)["kind"]]
     revived = object.__new__(kind)
     Saveable.__setstate__(revived, record)
     return revived
 
 
-def load(path: Path) -> Any:
-    """Reads a learner or a combiner that `save` wrote. It runs no code from the file."""
+def load(path: Path, backend: str | None = None) -> Any:
+    """Reads a learner, a combiner or a batch that `save` wrote. It runs no code from the file.
+
+    It comes back on the backend that saved it, unless `backend` is "rust" or "numpy".
+    """
+    backend = None if backend is None else _checks.backend(backend)
     with open(os.fspath(path), "rb") as file:
         if file.peek(len(MAGIC))[: len(MAGIC)] != MAGIC:
             raise ValueError(f"cannot load {os.fspath(path)!r}: it is damaged, or was not saved by hedgerow")
         content = memoryview(file.read())
     try:
-        return revive(decode(content))
+        return revive(decode(content), backend)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
     except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
