@@ -2,39 +2,24 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix
-from hedgerow._engine import Engine, Spec, feed
+from hedgerow._engine import Engine, Spec
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
-from hedgerow.report.progress import Progress
+from hedgerow.learner.player import History, ItemReader, Player
 from hedgerow.report.result import Result
 from hedgerow.saving.migrations import Record, learner_state
 from hedgerow.saving.saveable import Recorder, Saveable
 from hedgerow.theory.guarantees import Evidence
 
-_RECORDS = ("loss", "regret", "actions", "weights")
 
-T = TypeVar("T")
-
-
-class _Plan(NamedTuple):
-    """The checked options of one `run`."""
-
-    #: "losses" or "payoffs".
-    name: str
-    records: list[str]
-    threads: int | None
-
-
-class Learner(Saveable):
+class Learner(Saveable, Player[Result]):
     """A learner from expert advice.
 
     Every learner takes `seed` (an integer, a NumPy `Generator` or `SeedSequence`, or None for a
@@ -87,7 +72,7 @@ class Learner(Saveable):
         return None
 
     def _note_reading(self) -> None:
-        """Hears that the caller has seen the weights or an action."""
+        """Only a rule whose randomness must stay secret cares."""
 
     def _could_be_watched(self) -> bool:
         """Whether losses may have reacted to randomness that the rule's theorem needs to be secret."""
@@ -95,10 +80,8 @@ class Learner(Saveable):
 
     def _with(self, engine: Engine | None) -> Self:
         """This learner's parameters on another engine."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _engine=engine)
-        if type(self).__slots__:
-            twin._take_attributes(self._attributes())
+        twin = self._twin()
+        vars(twin)["_engine"] = engine
         return twin
 
     @property
@@ -199,76 +182,26 @@ class Learner(Saveable):
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
         """
-        data, name = _data.losses_or_payoffs(losses, payoffs)
-        plan = _Plan(name, _checks.choices("record", record, _RECORDS), _checks.threads(threads))
-        if not _data.is_stream(data):
-            return self._atomically(partial(self._run_whole, data, plan, progress))
-        if isinstance(data, list | tuple):
-            # A list of blocks can be given again, so like an array it is played whole or not at all.
-            return self._atomically(partial(self._run_items, data, plan, progress, one_by_one=False))
-        return self._run_items(data, plan, progress, one_by_one=True)
+        return self._run(losses, payoffs, record, progress, threads)
 
-    def _atomically(self, work: Callable[[], T]) -> T:
-        """Keeps other writers out during `work`, and undoes it if it fails, though not after Ctrl-C."""
-        with self._engine:
-            labels = self._labels
-            try:
-                return work()
-            except Exception:
-                self._labels = labels
-                raise
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return (self._spec.n_experts,)
 
-    def _result(self, history: dict[str, Any]) -> Result:
-        if "actions" in history or "weights" in history:
-            self._note_reading()
+    def _is_stream(self, data: Any) -> bool:
+        return _data.is_stream(data)
+
+    def _read(self, data: Any, name: str) -> Matrix:
+        return _data.as_matrix(data, name, self._labels)
+
+    def _item_reader(self, name: str) -> ItemReader:
+        return _data.StreamReader(name).read
+
+    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
+        return self._engine.update(item, payoffs) is not None
+
+    def _result(self, history: History) -> Result:
         return Result(self._with(self._engine.copy()), history, source=self)
-
-    def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> Result:
-        matrix = _data.as_matrix(data, plan.name, self._labels)
-        with Progress(progress, matrix.rounds) as bar:
-            history = self._play(matrix, plan, bar)
-        if matrix.frame is not None and "weights" in history:
-            history["weights"] = matrix.frame.like(history["weights"])
-        return self._result(history)
-
-    def _run_items(
-        self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool
-    ) -> Result:
-        """Learns each item before asking for the next, so a generator may react to the learner."""
-        parts, plain_rows = [], one_by_one and not plan.records and plan.threads is None
-        reader = _data.StreamReader(plan.name)
-        with Progress(progress, None) as bar:
-            for item in items:
-                if plain_rows and self._engine.update(item, plan.name == "payoffs") is not None:
-                    bar(1)
-                    continue
-                if (matrix := reader.read(item, self._labels)) is None:
-                    continue
-                play = partial(self._play, matrix, plan, bar)
-                history = self._atomically(play) if one_by_one else play()
-                if plan.records:
-                    parts.append(history)
-        if not bar.done:
-            raise ValueError(f"{plan.name} is empty: it gave zero rounds")
-        return self._result({name: np.concatenate([part[name] for part in parts]) for name in plan.records})
-
-    def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> dict[str, NDArray[Any]]:
-        matrix.check_width(self.n_experts)
-        history = {
-            record: _data.allocate(
-                (matrix.rounds, matrix.width) if record == "weights" else (matrix.rounds,),
-                np.int64 if record == "actions" else np.float64,
-            )
-            for record in plan.records
-        }
-        flat = {record: values.reshape(-1) for record, values in history.items()}
-        self._labels = matrix.labels or self._labels
-        feed(
-            zip(matrix.blocks()),
-            lambda first, block: self._engine.play(block, plan.name == "payoffs", flat, first, plan.threads),
-            bar,
-        )
-        return history
 
     def _record(self, inner: Recorder) -> Record:
         return {

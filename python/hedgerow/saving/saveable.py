@@ -4,7 +4,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -56,6 +56,14 @@ class Saveable(ABC):
         state: Any = object.__getstate__(self) or {}
         members = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
         return {name: value for name, value in members.items() if name not in self._own}
+
+    def _twin(self) -> Self:
+        """An object that shares all that this one holds."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if type(self).__slots__:
+            twin._take_attributes(self._attributes())
+        return twin
 
     def _versioned(self, inner: Recorder) -> Record:
         return {"format": FORMAT, "kind": self._kind, **self._record(inner), "attributes": self._attributes()}

@@ -1,0 +1,135 @@
+"""The `run` that a learner and a batch of learners share: arrays, iterators, records and undoing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from hedgerow import _checks, _data
+from hedgerow._data import Labels, Matrix
+from hedgerow._engine import feed
+from hedgerow.report.progress import Progress
+
+_RECORDS = ("loss", "regret", "actions", "weights")
+
+History: TypeAlias = dict[str, Any]
+#: Reads one item of an iterator, given the labels so far. None stands for an item without rounds.
+ItemReader: TypeAlias = Callable[[Any, Labels | None], Matrix | None]
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class _Plan(NamedTuple):
+    """The checked options of one `run`."""
+
+    #: "losses" or "payoffs".
+    name: str
+    records: list[str]
+    threads: int | None
+
+
+class Player(ABC, Generic[R]):
+    """Plays many rounds of losses on `_engine`, and gives a result of type R."""
+
+    _engine: Any
+    _labels: Labels | None
+
+    @property
+    @abstractmethod
+    def _shape(self) -> tuple[int, ...]:
+        """The shape of the weights."""
+
+    @abstractmethod
+    def _is_stream(self, data: Any) -> bool: ...
+
+    @abstractmethod
+    def _read(self, data: Any, name: str) -> Matrix: ...
+
+    @abstractmethod
+    def _item_reader(self, name: str) -> ItemReader: ...
+
+    @abstractmethod
+    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
+        """Plays an item that is one round which the engine can read as it is."""
+
+    @abstractmethod
+    def _note_reading(self) -> None:
+        """Hears that the caller has seen the weights or an action."""
+
+    @abstractmethod
+    def _result(self, history: History) -> R: ...
+
+    def _run(self, losses: Any, payoffs: Any, record: Any, progress: bool | None, threads: Any) -> R:
+        data, name = _data.losses_or_payoffs(losses, payoffs)
+        plan = _Plan(name, _checks.choices("record", record, _RECORDS), _checks.threads(threads))
+        if not self._is_stream(data):
+            return self._atomically(partial(self._run_whole, data, plan, progress))
+        if isinstance(data, list | tuple):
+            # A list of blocks can be given again, so like an array it is played whole or not at all.
+            return self._atomically(partial(self._run_items, data, plan, progress, one_by_one=False))
+        return self._run_items(data, plan, progress, one_by_one=True)
+
+    def _atomically(self, work: Callable[[], T]) -> T:
+        """Keeps other writers out during `work`, and undoes it if it fails, though not after Ctrl-C."""
+        with self._engine:
+            labels = self._labels
+            try:
+                return work()
+            except Exception:
+                self._labels = labels
+                raise
+
+    def _hand_over(self, history: History) -> R:
+        if "actions" in history or "weights" in history:
+            self._note_reading()
+        return self._result(history)
+
+    def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> R:
+        matrix = self._read(data, plan.name)
+        with Progress(progress, matrix.rounds) as bar:
+            history = self._play(matrix, plan, bar)
+        if matrix.frame is not None and "weights" in history and history["weights"].ndim == 2:
+            history["weights"] = matrix.frame.like(history["weights"])
+        return self._hand_over(history)
+
+    def _run_items(self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool) -> R:
+        """Learns each item before asking for the next, so a generator may react to the learner."""
+        parts, plain_rows = [], one_by_one and not plan.records and plan.threads is None
+        read = self._item_reader(plan.name)
+        with Progress(progress, None) as bar:
+            for item in items:
+                if plain_rows and self._play_if_plain(item, plan.name == "payoffs"):
+                    bar(1)
+                    continue
+                if (matrix := read(item, self._labels)) is None:
+                    continue
+                play = partial(self._play, matrix, plan, bar)
+                history = self._atomically(play) if one_by_one else play()
+                if plan.records:
+                    parts.append(history)
+        if not bar.done:
+            raise ValueError(f"{plan.name} is empty: it gave zero rounds")
+        return self._hand_over(
+            {name: np.concatenate([part[name] for part in parts]) for name in plan.records}
+        )
+
+    def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> History:
+        *members, n_experts = shape = self._shape
+        matrix.check_width(n_experts)
+        history = {
+            record: _data.allocate(
+                (matrix.rounds, *(shape if record == "weights" else members)),
+                np.int64 if record == "actions" else np.float64,
+            )
+            for record in plan.records
+        }
+        flat = {record: values.reshape(-1) for record, values in history.items()}
+        self._labels = matrix.labels or self._labels
+        feed(
+            zip(matrix.blocks()),
+            lambda first, block: self._engine.play(block, plan.name == "payoffs", flat, first, plan.threads),
+            bar,
+        )
+        return history
