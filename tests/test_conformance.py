@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from learners import (
     CLASSES,
+    REFUSED,
     VARIANTS,
     assert_close,
     both_backends,
@@ -47,6 +48,12 @@ def test_the_suite_finds_every_learner():
         kind.__name__ for kind in CLASSES
     }
     assert {make.kind for make in VARIANTS} == set(CLASSES)
+
+
+@pytest.mark.parametrize("make", REFUSED, ids=repr)
+def test_the_variants_that_are_left_out_are_refused(make):
+    with pytest.raises(ValueError, match=r"needs e|alpha must be"):
+        make(3)
 
 
 @every_variant
@@ -93,6 +100,7 @@ def test_backends_agree_over_ten_thousand_rounds(make):
 
 @every_variant
 @pytest.mark.parametrize("n", [3000, 30_011])
+@pytest.mark.usefixtures("many_cores")
 def test_threads_change_no_bit(make, n):
     for losses in (clean := random_losses(40, n), np.asfortranarray(clean), clean.astype(np.float32)):
         learners = {threads: make(n) for threads in (1, 2, 3, 64)}
@@ -226,4 +234,4 @@ def test_repr_rebuilds_the_learner(make):
     if "prior" in make.keywords:
         assert "prior=..." in repr(learner)
     else:
-        assert eval(repr(learner), vars(hr))._recipe == learner._recipe
+        assert eval(repr(learner), vars(hr))._spec == learner._spec

@@ -6,9 +6,10 @@ import numpy as np
 
 from hedgerow import _checks
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe
-from hedgerow._learner import Learner
+from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow.learner.base import Learner
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.mlpol import RegretRecurrence
 
@@ -30,33 +31,33 @@ class BOA(Learner):
         self, n_experts: int, *, prior: Any = None, seed: _checks.Seed = None, backend: str = "rust"
     ) -> None:
         checked = Prior.checked(prior, _checks.size("n_experts", n_experts))
-        recipe = Recipe("boa", checked.n_experts, {}, checked.probabilities)
-        self._start(recipe, {"prior": checked.given}, seed, backend, checked.labels)
+        spec = Spec("boa", checked.n_experts, {}, checked.probabilities)
+        self._start(spec, {"prior": checked.given}, seed, backend, checked.labels)
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return BOARecurrence(self._recipe)
+        return BOARecurrence(self._spec)
 
 
 class BOARecurrence(RegretRecurrence):
     STATE = ("scores", "squares")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         self.scores, self.squares = np.zeros(self.n), np.zeros(self.n)
 
     def rates(self) -> Floats:
         return 1 / np.sqrt(2.2 * np.where(self.squares > 0, self.squares, np.inf))
 
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         log_weights, started = log(self.prior), (self.squares > 0) & (self.prior > 0)
         if started.any():
             scores = (log_weights + log(self.rates()) + self.rates() * self.scores)[started]
             log_weights[started] = scores - log_sum_exp(scores) + log(self.prior[started].sum())
         return log_weights
 
-    def charge(self, charges: Floats, t: int) -> float:
+    def charge(self, charges: Floats, books: Books) -> float:
         # The weights jump as V leaves 0, so regrets that are only rounding count as none.
-        regrets = np.where(np.abs(charges) > 1e-12 * np.abs(charges[self.live(t)]).max(), -charges, 0.0)
+        regrets = np.where(np.abs(charges) > 1e-12 * np.abs(charges[self.live(books)]).max(), -charges, 0.0)
         self.squares = self.squares + regrets**2
         self.scores = self.scores + regrets - self.rates() * regrets**2
         return 0.0

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import _checks, _data, _guarantees
+from hedgerow import _checks, _data
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
-from hedgerow._learner import Learner
+from hedgerow._engine import Limits, Spec
+from hedgerow._reference.books import Books
 from hedgerow._reference.engine import draw
-from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
+from hedgerow._reference.recurrence import LARGEST, Recurrence, log
+from hedgerow.learner.base import Learner
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
 # The tree holds linear weights, which a smaller share could not keep from underflowing.
 _SMALLEST_ALPHA = 1e-100
@@ -35,12 +37,13 @@ class Bandit(Learner):
         if eta is None:
             if horizon is None:
                 raise ValueError(f"{type(self).__name__} needs eta=, or horizon= to tune it for")
-            cost = _guarantees.tuned_path_cost(n_experts, horizon, switches)
-            eta = _checks.rate("eta", _guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
-        rule = "exp3s" if alpha and n_experts > 1 else "exp3"
-        self._start(
-            Recipe(rule, n_experts, present(eta=eta, alpha=alpha, ceiling=scale)), parameters, seed, backend
+            cost = guarantees.tuned_path_cost(n_experts, horizon, switches)
+            eta = _checks.rate("eta", guarantees.tuned_bandit_eta(cost, n_experts, horizon), scale)
+        self._share = alpha
+        rule, rates = (
+            ("exp3s", {"eta": eta, "alpha": alpha}) if alpha and n_experts > 1 else ("exp3", {"eta": eta})
         )
+        self._start(Spec(rule, n_experts, rates, limits=Limits(ceiling=scale)), parameters, seed, backend)
 
     def update(self, loss: Any = None, *, payoff: Any = None, payoffs: Any = None) -> float:  # type: ignore[override]
         """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
@@ -56,19 +59,18 @@ class Bandit(Learner):
         return value
 
     def _recurrence(self, seed: int) -> Recurrence:
-        return BanditRecurrence(self._recipe, seed)
+        return (Exp3Recurrence if self._spec.rule == "exp3" else Exp3SRecurrence)(self._spec, seed)
 
     def _bound(self, evidence: Evidence) -> float | None:
-        numbers, n_experts, rounds = self._recipe.numbers, self.n_experts, evidence.rounds
+        n_experts, rounds, switches = self.n_experts, evidence.rounds, evidence.switches
         if evidence.reactive:
             return None
-        if self._parameters.get("alpha") is None:
-            cost = _guarantees.path_cost(
-                float(np.log(n_experts)), rounds, evidence.switches, numbers.get("alpha", 0)
-            )
+        if (alpha := self._parameters.get("alpha")) is None:
+            cost = guarantees.path_cost(float(np.log(n_experts)), rounds, switches, self._share or 0)
         else:
-            cost = _guarantees.uniform_path_cost(n_experts, rounds, evidence.switches, numbers["alpha"])
-        return _guarantees.bandit_bound(cost, n_experts, rounds, numbers["eta"], numbers["ceiling"])
+            cost = guarantees.uniform_path_cost(n_experts, rounds, switches, alpha)
+        eta, scale = self._spec.parameters["eta"], self._parameters["scale"]
+        return guarantees.bandit_bound(cost, n_experts, rounds, eta, scale)
 
 
 class Exp3(Bandit):
@@ -132,7 +134,7 @@ class Exp3S(Bandit):
         backend: str = "rust",
     ) -> None:
         parameters = {**_checks.tuning(eta, horizon, scale), **_checks.sharing(alpha, switches)}
-        switches, alpha = _guarantees.sharing(
+        switches, alpha = guarantees.sharing(
             parameters["horizon"], parameters["switches"], parameters["alpha"]
         )
         if alpha is None:
@@ -143,24 +145,52 @@ class Exp3S(Bandit):
 
 
 class BanditRecurrence(Recurrence):
-    STATE = ("scores",)
+    """Its `learn` takes estimates of the losses."""
 
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        super().__init__(recipe)
-        self.seed, self.scores = seed, np.zeros(self.n)
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec)
+        self.seed = seed
 
-    def log_weights(self, t: int) -> Floats:
-        return self.scores
-
-    def learn(self, losses: Floats, t: int) -> None:
-        """Fixed Share, which is Hedge if alpha is 0."""
-        posterior = np.maximum(self.scores - self.numbers["eta"] * losses, -np.finfo(float).max)
-        alpha = self.numbers.get("alpha", 0.0)
-        self.scores = np.logaddexp(log(1 - alpha) + posterior - log_sum_exp(posterior), log(alpha / self.n))
-
-    def play(self, losses: Floats, t: int) -> float:
-        weights = self.weights(t)
-        action, estimates = draw(weights, self.seed, t), np.zeros(self.n)
+    def play(self, losses: Floats, books: Books) -> float:
+        weights = self.distribution(books)
+        action, estimates = draw(weights, self.seed, books.rounds), np.zeros(self.n)
         estimates[action] = losses[action] / weights[action]
-        self.learn(estimates, t)
+        self.learn(estimates, books)
         return float(losses[action])
+
+
+class Exp3Recurrence(BanditRecurrence):
+    STATE = ("estimates", "weights")
+
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec, seed)
+        #: Each arm's estimated total loss, up to a constant, and exp(-eta * that), up to a factor.
+        self.estimates, self.weights = np.zeros(self.n), np.ones(self.n)
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.weights)
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        estimates = np.minimum(self.estimates + losses, LARGEST)
+        self.estimates = estimates - estimates.min()
+        self.weights = np.exp(-self.eta() * self.estimates)
+
+
+class Exp3SRecurrence(BanditRecurrence):
+    STATE = ("base", "gain", "floor")
+
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec, seed)
+        #: The weights are gain * base + floor. Only the core, to save time, moves the last two.
+        self.base, self.gain, self.floor = self.prior, 1.0, 0.0
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.gain * self.base + self.floor)
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        posterior, alpha = self.distribution(books) * np.exp(-self.eta() * losses), self.parameters["alpha"]
+        self.base, self.gain, self.floor = (
+            (1 - alpha) * posterior / posterior.sum() + alpha / self.n,
+            1.0,
+            0.0,
+        )

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _guarantees
+from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow._engine import Recipe, present
-from hedgerow._guarantees import Evidence
-from hedgerow._reference.recurrence import Recurrence, adaptive_eta, excess, log, log_sum_exp, mixability_gap
+from hedgerow._engine import Spec
+from hedgerow._reference.books import Books
+from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap
 from hedgerow.rules._prior import Prior
-from hedgerow.rules.hedge import ExponentialWeights, HedgeRecurrence
+from hedgerow.rules.hedge import ExponentialWeights, hedge_recurrence
+from hedgerow.theory import guarantees
+from hedgerow.theory.guarantees import Evidence
 
 # The schedule 1 / (t + 1) stays above this for as many rounds as can be counted.
 _LOWEST_SCHEDULED_ALPHA = 2.0**-53
@@ -62,64 +64,91 @@ class FixedShare(ExponentialWeights):
             **_checks.sharing(alpha, switches),
             "prior": self._prior.given,
         }
-        switches, alpha = _guarantees.sharing(
+        switches, self._share = guarantees.sharing(
             parameters["horizon"], parameters["switches"], parameters["alpha"]
         )
-        numbers = {**self._rate(parameters, switches), **present(alpha=alpha)}
+        spec = self._with_sharing(self._hedge_spec(parameters, switches))
+        self._start(spec, parameters, seed, backend, self._prior.labels)
 
+    def _with_sharing(self, hedge: Spec) -> Spec:
+        if (alpha := self._share) == 0:
+            return hedge
         floor = (_LOWEST_SCHEDULED_ALPHA if alpha is None else alpha) * self._prior.smallest_positive()
-        if alpha == 0:
-            rule = "hedge" if "eta" in numbers else "ada_hedge"
-        else:
-            rule = "fixed_share" if "eta" in numbers and floor >= _core.LOWEST_FLOOR else "log_share"
-        recipe = Recipe(rule, n_experts, numbers, self._prior.probabilities)
-        self._start(recipe, parameters, seed, backend, self._prior.labels)
+        return hedge._replace(
+            rule="fixed_share" if hedge.rule == "hedge" and floor >= _core.LOWEST_FLOOR else "log_share",
+            parameters=hedge.parameters | ({} if alpha is None else {"alpha": alpha}),
+        )
 
     @property
     def alpha(self) -> float:
-        return self._recipe.numbers.get("alpha", 1 / (self.rounds + 2))
+        return 1 / (self.rounds + 2) if self._share is None else self._share
 
     def _recurrence(self, seed: int) -> Recurrence:
-        is_hedge = self._recipe.numbers.get("alpha") == 0
-        return HedgeRecurrence(self._recipe) if is_hedge else FixedShareRecurrence(self._recipe)
+        sharing = {"fixed_share": FixedShareRecurrence, "log_share": LogShareRecurrence}
+        return sharing.get(self._spec.rule, hedge_recurrence)(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
-        numbers, rounds, switches = self._recipe.numbers, evidence.rounds, evidence.switches
-        if self._parameters["alpha"] is not None and self._prior.given is None and "eta" in numbers:
-            cost = _guarantees.uniform_path_cost(self.n_experts, rounds, switches, numbers["alpha"])
+        alpha, rounds, switches = self._parameters["alpha"], evidence.rounds, evidence.switches
+        if alpha is not None and self._prior.given is None and "eta" in self._spec.parameters:
+            cost = guarantees.uniform_path_cost(self.n_experts, rounds, switches, alpha)
         else:
-            cost = _guarantees.path_cost(
-                self._prior.cost(evidence.expert), rounds, switches, numbers.get("alpha")
-            )
+            cost = guarantees.path_cost(self._prior.cost(evidence.expert), rounds, switches, self._share)
         return self._bound_for(cost, evidence)
 
 
-class FixedShareRecurrence(Recurrence):
+class SharingRecurrence(Recurrence):
+    def share_before(self, t: int) -> float:
+        """The part of round t's weights that comes from the prior. Rounds count from 0."""
+        return self.parameters.get("alpha", 1 / (t + 1)) if t else 1.0
+
+    def live(self, books: Books) -> NDArray[np.bool_]:
+        return self.prior > 0
+
+
+class FixedShareRecurrence(SharingRecurrence):
+    """For a fixed rate, and a share that keeps the weights from underflowing."""
+
+    STATE = ("posterior", "posterior_sum")
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        #: The weights after the last round's losses and before its sharing, up to a factor.
+        self.posterior, self.posterior_sum = self.prior, 1.0
+
+    def distribution(self, books: Books) -> Floats:
+        alpha = self.share_before(books.rounds)
+        return (1 - alpha) * (self.posterior / self.posterior_sum) + alpha * self.prior
+
+    def log_weights(self, books: Books) -> Floats:
+        return log(self.distribution(books))
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        self.posterior = self.distribution(books) * np.exp(-self.eta() * excess(losses, self.live(books)))
+        self.posterior_sum = float(self.posterior.sum())
+
+
+class LogShareRecurrence(SharingRecurrence):
+    """For a rate that adapts, or a share too small for linear weights."""
+
     STATE = ("tilts", "gap_sum")
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         #: ln(weight / prior) for each expert.
         self.tilts = np.zeros(self.n)
 
-    def eta(self) -> float:
-        return self.numbers.get("eta", adaptive_eta(self.numbers["complexity"], self.gap_sum))
-
-    def live(self, t: int) -> NDArray[np.bool_]:
-        return self.prior > 0
-
-    def log_weights(self, t: int) -> Floats:
+    def log_weights(self, books: Books) -> Floats:
         return log(self.prior) + self.tilts
 
-    def learn(self, losses: Floats, t: int) -> None:
+    def learn(self, losses: Floats, books: Books) -> None:
         shrink = 1.0
-        if "eta" not in self.numbers:
+        if "eta" not in self.parameters:
             old_eta = self.eta()
-            self.gap_sum += mixability_gap(self.log_weights(t), losses, old_eta)
+            self.gap_sum += mixability_gap(self.log_weights(books), losses, old_eta)
             if not self.gap_sum:
                 return
             shrink = self.eta() / old_eta
-        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(t))
+        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(books))
         posterior -= log_sum_exp(log(self.prior) + posterior)
-        alpha = self.numbers.get("alpha", 1 / (t + 2))
+        alpha = self.share_before(books.rounds + 1)
         self.tilts = np.logaddexp(log(1 - alpha) + posterior, log(alpha))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from hedgerow import _core, _data
 from hedgerow._data import Floats
-from hedgerow._learner import Learner, Template
 from hedgerow.environments import Environment
+from hedgerow.learner.base import Learner
+from hedgerow.simulation.template import Template
 
 LossFunction: TypeAlias = "Callable[[np.random.Generator, int], Any]"
 #: Hears often of the rounds done since it last heard, and may raise to stop the work.
@@ -78,11 +79,11 @@ class Plan:
         threads: int | None,
         report: Report,
     ) -> None:
-        recipes = [(repr(name), template.learner._recipe) for name, template in self.templates.items()]
+        specs = [(repr(name), template.learner._spec) for name, template in self.templates.items()]
 
         def play(rows: slice) -> None:
             span = replications[rows].start, replications[rows].stop
-            generator.simulate(recipes, self.rounds, self.seed, span, out[rows].reshape(-1), threads, report)
+            generator.simulate(specs, self.rounds, self.seed, span, out[rows].reshape(-1), threads, report)
 
         try:
             return play(slice(None))

@@ -1,0 +1,237 @@
+"""What every learner can do. A rule's own file adds its parameters, its recurrence and its guarantee."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hedgerow import _checks, _core, _data
+from hedgerow._data import Floats, Labels, Matrix
+from hedgerow._engine import Engine, Spec
+from hedgerow._reference.engine import ReferenceEngine
+from hedgerow._reference.recurrence import Recurrence
+from hedgerow.learner.player import History, ItemReader, Player
+from hedgerow.report.result import Result
+from hedgerow.saving.migrations import Record, learner_state
+from hedgerow.saving.saveable import Recorder, Saveable
+from hedgerow.theory.guarantees import Evidence
+
+
+class Learner(Saveable, Player[Result]):
+    """A learner from expert advice.
+
+    Every learner takes `seed` (an integer, a NumPy `Generator` or `SeedSequence`, or None for a
+    random one) and `backend` ("rust", or "numpy" for the plain reference).
+    """
+
+    #: Whether a `Combiner` can use this rule's weights.
+    _combines: ClassVar[bool] = True
+    _own = frozenset({"_spec", "_parameters", "_seed", "_backend", "_labels", "_engine", "_share"})
+    _engine: Engine
+    #: A constant `alpha`. The spec leaves out one that has no effect.
+    _share: float | None = None
+
+    def _start(
+        self,
+        spec: Spec,
+        parameters: dict[str, Any],
+        seed: _checks.Seed,
+        backend: str,
+        labels: Labels | None = None,
+    ) -> None:
+        """Ends a constructor. `parameters` are its checked keywords, from which it can be called again."""
+        self._spec = spec
+        self._parameters = parameters
+        self._seed = _checks.seed(seed)
+        self._backend = _checks.backend(backend)
+        self._labels = labels
+        self._engine = self._new_engine(self._seed)
+
+    def _new_engine(self, seed: int) -> Engine:
+        if self._backend == "rust":
+            return _core.Engine(self._spec, seed)
+        return ReferenceEngine(self._spec, seed, self._recurrence(seed))
+
+    @abstractmethod
+    def _recurrence(self, seed: int) -> Recurrence:
+        """The rule in plain NumPy."""
+
+    def _bound(self, evidence: Evidence) -> float | None:
+        """The regret that a theorem allows, or None if none applies."""
+        return None
+
+    def _spread(self, evidence: Evidence) -> float:
+        """The spread of a round that a bound allows for: `scale`, unless a round may have been wider."""
+        scale: float = self._parameters["scale"]
+        return min(self._spec.limits.spread, max(scale, evidence.spread))
+
+    def _caveat(self, evidence: Evidence) -> str | None:
+        """Why the rule's theorem does not apply, where a user might think that it does."""
+        return None
+
+    def _note_reading(self) -> None:
+        """Only a rule whose randomness must stay secret cares."""
+
+    def _could_be_watched(self) -> bool:
+        """Whether losses may have reacted to randomness that the rule's theorem needs to be secret."""
+        return False
+
+    def _with(self, engine: Engine | None) -> Self:
+        """This learner's parameters on another engine."""
+        twin = self._twin()
+        vars(twin)["_engine"] = engine
+        return twin
+
+    @property
+    def n_experts(self) -> int:
+        return self._spec.n_experts
+
+    @property
+    def seed(self) -> int:
+        """The seed in use. A new learner that is given it draws the same random numbers."""
+        return self._seed
+
+    @property
+    def backend(self) -> str:
+        return self._backend
+
+    @property
+    def labels(self) -> Labels | None:
+        """The experts' names, from the first input that had any. Later ones are matched to them."""
+        return self._labels
+
+    @property
+    def rounds(self) -> int:
+        return self._engine.rounds()
+
+    @property
+    def total_loss(self) -> float:
+        """The sum of `weights @ losses` over all rounds so far; for a bandit, the loss incurred."""
+        return self._engine.total_loss()
+
+    @property
+    def regret(self) -> float | None:
+        """`total_loss` minus the best expert's.
+
+        None if there is no best expert: all have an infinite loss, or a bandit has used `update`.
+        """
+        regret = self._engine.regret()
+        return None if math.isnan(regret) else regret
+
+    @property
+    def eta(self) -> float | None:
+        """The learning rate for the coming round, if the rule has one."""
+        parameters: dict[str, float] = self._spec.parameters
+        if "complexity" not in parameters:
+            return parameters.get("eta")
+        gap_sum = self._engine.gap_sum()
+        return parameters["complexity"] / gap_sum if gap_sum else math.inf
+
+    @property
+    def alpha(self) -> float | None:
+        """The share of weight that is spread after the coming round, if the rule shares."""
+        return self._share
+
+    @property
+    def epsilon(self) -> float | None:
+        """The rate of the noise, for the leader rules."""
+        return self._spec.parameters.get("epsilon")
+
+    @property
+    def weights(self) -> Floats:
+        """The distribution over the experts for the coming round, as a new array."""
+        self._note_reading()
+        weights = np.empty(self.n_experts)
+        self._engine.weights(weights)
+        return weights
+
+    def act(self) -> int:
+        """The expert to follow in the coming round. It stays the same until `update`."""
+        return self._engine.act()
+
+    def update(self, losses: Any = None, payoffs: Any = None) -> float:
+        """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
+        if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
+            return paid
+        data, name = _data.losses_or_payoffs(losses, payoffs)
+        row, labels = _data.as_row(data, name, self._labels)
+        paid = self._engine.update(row, name == "payoffs")
+        assert paid is not None
+        self._labels = labels or self._labels
+        return paid if name == "losses" else 0.0 - paid
+
+    def run(
+        self,
+        losses: Any = None,
+        *,
+        payoffs: Any = None,
+        record: str | Iterable[str] = (),
+        progress: bool | None = None,
+        threads: int | None = None,
+    ) -> Result:
+        """Plays many rounds, carrying on from the present state.
+
+        Args:
+            losses: A (rounds, experts) array, list, memory map or data frame, or an iterator of
+                rows or blocks. Bad input undoes the whole call, or for an iterator its bad item.
+            payoffs: The same, negated, in place of `losses`.
+            record: What to keep for each round in `Result.history`: any of "loss", "regret",
+                "actions" and "weights".
+            progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
+            threads: The most threads to use. Their number changes no bit of the result.
+        """
+        return self._run(losses, payoffs, record, progress, threads)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return (self._spec.n_experts,)
+
+    def _is_stream(self, data: Any) -> bool:
+        return _data.is_stream(data)
+
+    def _read(self, data: Any, name: str) -> Matrix:
+        return _data.as_matrix(data, name, self._labels)
+
+    def _item_reader(self, name: str) -> ItemReader:
+        return _data.StreamReader(name).read
+
+    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
+        return self._engine.update(item, payoffs) is not None
+
+    def _result(self, history: History) -> Result:
+        return Result(self._with(self._engine.copy()), history, source=self)
+
+    def _record(self, inner: Recorder) -> Record:
+        return {
+            "n_experts": self.n_experts,
+            "parameters": self._parameters,
+            "seed": self._seed,
+            "backend": self._backend,
+            "labels": _data.encode_labels(self._labels),
+            "state": self._engine.export(),
+        }
+
+    def _restore(self, record: Record) -> None:
+        # Checked first, so that a false size allocates nothing.
+        if len(record["state"]["totals"]) != record["n_experts"]:
+            raise ValueError(f"the saved state is damaged: it does not hold {record['n_experts']} experts")
+        keywords = {**record["parameters"], "seed": record["seed"], "backend": record["backend"]}
+        Saveable.kinds[self._kind].__init__(self, record["n_experts"], **keywords)  # type: ignore[call-arg]
+        self._labels = _data.decode_labels(record["labels"])
+        self._engine.restore(learner_state(record, self._spec))
+
+    def __repr__(self) -> str:
+        shown = {
+            name: "..." if isinstance(value, np.ndarray) else repr(value)
+            for name, value in self._parameters.items()
+        }
+        if shown.get("scale") == "1.0":
+            del shown["scale"]
+        if self._backend != "rust":
+            shown["backend"] = repr(self._backend)
+        keywords = "".join(
+            f", {name}={value}" for name, value in shown.items() if value not in ("None", "False")
+        )
+        return f"{type(self).__name__}({self.n_experts}{keywords})"
