@@ -26,7 +26,9 @@ __all__ = [
     "perturbed_argmax",
     "perturbed_argmax_rows",
     "pretend_cores",
+    "replicates_side_by_side",
     "simd_levels",
+    "simulate",
     "use_simd",
 ]
 
@@ -149,16 +151,6 @@ class Generator:
     def adversary(width: int) -> Generator: ...
     def fill(self, rounds: int, seed: int, replication: int, first_round: int, out: Floats) -> None: ...
     def segments(self, rounds: int, seed: int, replication: int) -> list[tuple[int, int]]: ...
-    def simulate(
-        self,
-        learners: list[tuple[str, Spec]],
-        rounds: int,
-        seed: int,
-        replications: tuple[int, int],
-        out: Floats,
-        threads: int | None,
-        progress: Callable[[int], None] | None,
-    ) -> None: ...
 
 @final
 class SequenceSearch:
@@ -182,4 +174,15 @@ def simd_levels() -> list[str]: ...
 def use_simd(level: str) -> None: ...
 def pretend_cores(count: int | None) -> None: ...
 def checkpoints(n_experts: int, rounds: int) -> list[int]: ...
+def replicates_side_by_side(replications: int, n_experts: int) -> bool: ...
+def simulate(
+    learners: list[tuple[str, Spec]],
+    source: Generator | tuple[Floats, float, bool],
+    design: tuple[int, int, bool, int, bool],
+    replications: tuple[int, int],
+    finals: Floats,
+    curves: Floats,
+    threads: int | None,
+    progress: Callable[[int], None] | None,
+) -> None: ...
 def learner_seed(seed: int, replication: int) -> int: ...

@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
-
 from hedgerow import _checks, _data
-from hedgerow._data import Floats, Labels
+from hedgerow._data import Labels
 from hedgerow.environments import Environment
 from hedgerow.learner.base import Learner
 from hedgerow.report.progress import Progress
-from hedgerow.simulation._plan import LossFunction, Plan, finished
+from hedgerow.simulation._local import run
+from hedgerow.simulation._measures import Design
+from hedgerow.simulation._plan import LossFunction, Plan
 from hedgerow.simulation.study import Study
 from hedgerow.simulation.template import Template
 
@@ -23,6 +23,7 @@ def simulate(
     seed: _checks.Seed = None,
     executor: Any = None,
     *,
+    curves: bool | None = None,
     progress: bool | None = None,
     threads: int | None = None,
 ) -> Study:
@@ -36,6 +37,8 @@ def simulate(
         replications: How many independent replications to run.
         seed: Fixes the losses and replaces the learners' seeds.
         executor: A `concurrent.futures.Executor` or a Dask `Client`. It changes no bit of the result.
+        curves: Whether to keep each replication's curve. By default a small study does, and a large one
+            plays again if `Study.curves` is called.
         progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
         threads: The most threads to use: by default all cores, or with an executor one for each task.
 
@@ -48,37 +51,31 @@ def simulate(
     (20,)
     """
     environment = _checked_environment(environment)
-    plan = Plan(
-        _templates(learners, environment), environment, _checks.count("rounds", rounds, 1), _checks.seed(seed)
-    )
+    templates, rounds = _templates(learners, environment), _checks.count("rounds", rounds, 1)
     replications, threads = _checks.size("replications", replications), _checks.threads(threads)
+    sizes = len(templates), next(iter(templates.values())).learner.n_experts, rounds, replications
+    design = Design.of(*sizes, _checks.seed(seed), None if curves is None else _checks.flag("curves", curves))
+    plan = Plan(templates, environment, design)
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(
             f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(executor).__name__}"
         )
     measures = plan.allocate(replications)
     try:
-        with Progress(progress, plan.rounds * replications) as bar:
+        with Progress(progress, rounds * replications) as bar:
             if executor is None:
-                plan.run(range(replications), measures, threads, bar)
+                run(plan, range(replications), measures, threads, bar)
             else:
                 from hedgerow.simulation._executors import distribute
 
                 distribute(plan, executor, measures, threads or 1, bar)
-        return _study(plan, measures)
+        return Study(plan, measures)
     except BaseException as error:
-        done = int(finished(measures).sum())
-        vars(error)["partial"] = _study(plan, measures) if done else None
+        done = int(measures.finished().sum())
+        vars(error)["partial"] = Study(plan, measures) if done else None
         if done:
             error.add_note(f"{done} of {replications} replications finished; see this exception's `partial`")
         raise
-
-
-def _study(plan: Plan, measures: Floats) -> Study:
-    """A study of the replications that finished."""
-    numbers = np.flatnonzero(finished(measures))
-    kept = measures if len(numbers) == len(measures) else measures[numbers]
-    return Study(plan.templates, plan.built_in, plan.seed, plan.checkpoints(), numbers, kept)
 
 
 def _checked_environment(environment: Any) -> "Environment | LossFunction":

@@ -14,11 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hedgerow._data import Floats
+from hedgerow.simulation._local import run
+from hedgerow.simulation._measures import MOST_SHARES, Measures
 from hedgerow.simulation._plan import Plan, Report
 
-# Enough tasks to keep a cluster busy and lose little with a worker, and few enough to schedule cheaply.
-_MOST_TASKS = 256
 # Seconds between two looks for a reason to stop.
 _POLL = 0.05
 # Seconds for earlier tasks to fail too, so that the error does not depend on which worker was quickest.
@@ -56,7 +55,7 @@ class WorkerTraceback(Exception):
 
 
 class _Outcome(NamedTuple):
-    measures: Floats
+    measures: Measures
     error: BaseException | None = None
     #: The error's traceback and causes as text, for a caller in another process.
     story: str = ""
@@ -72,7 +71,7 @@ def _task(plan: Plan, replications: range, threads: int, sign: _StopSign) -> _Ou
     measures, report = plan.allocate(len(replications)), sign.watcher()
     try:
         report(0)
-        plan.run(replications, measures, threads, report)
+        run(plan, replications, measures, threads, report)
     except BaseException as error:
         return _Outcome(measures, error, "".join(traceback.format_exception(error)))
     return _Outcome(measures)
@@ -81,8 +80,8 @@ def _task(plan: Plan, replications: range, threads: int, sign: _StopSign) -> _Ou
 class _Tasks:
     """The tasks under way. It asks only what the futures of Dask and of `concurrent.futures` share."""
 
-    def __init__(self, plan: Plan, out: Floats, report: Report) -> None:
-        self._rounds, self._out, self._report = plan.rounds, out, report
+    def __init__(self, plan: Plan, out: Measures, report: Report) -> None:
+        self._rounds, self._out, self._report = plan.design.rounds, out, report
         self._pending: dict[Any, range] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         #: The outcomes that hold an error, by their first replication.
@@ -119,19 +118,22 @@ class _Tasks:
             return
         if (replications := self._pending.pop(future, None)) is not None:
             outcome = future.result()
-            self._out[replications.start : replications.stop] = outcome.measures
+            part = self._out.part(replications.start, replications.stop)
+            part.curves[:], part.finals[:] = outcome.measures.curves, outcome.measures.finals
             if outcome.error is None:
                 self._report(len(replications) * self._rounds)
             else:
                 self.failures[replications.start] = outcome
 
 
-def distribute(plan: Plan, executor: Any, out: Floats, threads: int, report: Report) -> None:
-    """Does what `plan.run` does for all the replications, on a `concurrent.futures` executor or Dask."""
+def distribute(plan: Plan, executor: Any, out: Measures, threads: int, report: Report) -> None:
+    """Does what `run` does for all the replications, on a `concurrent.futures` executor or Dask."""
     is_dask = hasattr(executor, "get_executor")
     submit = partial(executor.submit, pure=False) if is_dask else executor.submit
-    tasks, sign, count = _Tasks(plan, out, report), _StopSign(), min(len(out), _MOST_TASKS)
-    edges = [len(out) * task // count for task in range(count + 1)]
+    tasks, sign, total, share = _Tasks(plan, out, report), _StopSign(), len(out.finals), plan.design.share
+    shares = math.ceil(total / share)
+    count = min(shares, MOST_SHARES)
+    edges = [min(shares * task // count * share, total) for task in range(count + 1)]
     try:
         for replications in itertools.starmap(range, itertools.pairwise(edges)):
             tasks.add(submit(_task, plan, replications, threads, sign), replications)

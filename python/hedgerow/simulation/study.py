@@ -2,34 +2,39 @@
 
 import math
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow import _checks, _core
 from hedgerow._data import Floats
-from hedgerow.environments import Environment
 from hedgerow.learner.base import Learner
 from hedgerow.report import plots
+from hedgerow.report.progress import Progress
 from hedgerow.report.summary import Summary
-from hedgerow.simulation.template import Template
+from hedgerow.simulation._local import run
+from hedgerow.simulation._measures import Measures
+from hedgerow.simulation._plan import Plan
 from hedgerow.theory.guarantees import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
-    """The mean over the first axis, and half the width of Student's 95% interval. NaN if undefined."""
+def _margin(variance: Floats, count: int) -> Floats:
+    """Half the width of Student's 95% interval for the mean of `count` values. NaN for one."""
     from scipy.special import stdtrit
 
-    samples, count = np.ma.filled(samples, np.nan), len(samples)
+    margin: Floats = stdtrit(count - 1, 0.975) * np.sqrt(variance / max(count - 1, 1))
+    return margin
+
+
+def _mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
+    """Over the first axis. NaN if undefined."""
+    samples = np.ma.filled(samples, np.nan)
     with np.errstate(invalid="ignore", over="ignore"):
-        if count == 1:
-            return samples[0], samples[0] * np.nan
-        standard_error = samples.std(axis=0, ddof=1) / math.sqrt(count)
-        return samples.mean(axis=0), stdtrit(count - 1, 0.975) * standard_error
+        return samples.mean(axis=0), _margin(samples.var(axis=0), len(samples))
 
 
 def _masked(regret: Floats) -> Floats:
@@ -56,33 +61,68 @@ class Study:
         seed: The seed that repeats the study.
     """
 
-    def __init__(
-        self,
-        templates: dict[Hashable, Template],
-        environment: Environment | None,
-        seed: int,
-        checkpoints: list[int],
-        replication_numbers: NDArray[np.intp],
-        measures: Floats,
-    ) -> None:
-        self._templates, self._environment, self._measures = templates, environment, measures
-        self._switches = None if environment is None else environment.switches
-        self.seed, self.checkpoints = seed, np.array(checkpoints)
-        self.rounds, self.replications = checkpoints[-1], len(measures)
-        self.replication_numbers = replication_numbers
-        self.total_loss = {name: measures[:, index, -1, 0].copy() for index, name in enumerate(templates)}
-        self.regret = self._regrets(-1, tracking=False)
-        self.tracking_regret = None if self._switches is None else self._regrets(-1, tracking=True)
+    def __init__(self, plan: Plan, measures: Measures) -> None:
+        """A study of the replications that have finished."""
+        self._plan: Plan | None = plan
+        self._templates, self._environment = plan.templates, plan.built_in
+        self._switches = None if plan.built_in is None else plan.built_in.switches
+        self.seed, self.rounds, self.checkpoints = (
+            plan.design.seed,
+            plan.design.rounds,
+            np.array(plan.checkpoints()),
+        )
+        self.replication_numbers = np.flatnonzero(measures.finished())
+        self.replications = len(self.replication_numbers)
+        rows = slice(None) if self.replications == len(measures.finals) else self.replication_numbers
+        self._curves = measures.curves[rows] if plan.design.keeps_curves else None
+        self._sums = None if plan.design.keeps_curves else measures.curves.sum(axis=0)
+        self.total_loss = self._by_name(measures.finals[rows, :, 0])
+        self.regret = self._by_name(measures.finals[rows, :, 1])
+        self.tracking_regret = None if self._switches is None else self._by_name(measures.finals[rows, :, 2])
 
-    def _regrets(self, points: int | slice, tracking: bool) -> dict[Hashable, Floats]:
+    def __getstate__(self) -> dict[str, Any]:
+        # A user's function may not pickle.
+        return vars(self) | ({"_plan": None} if self._environment is None else {})
+
+    def _by_name(self, values: Floats) -> dict[Hashable, Floats]:
+        return {name: _masked(values[:, at]) for at, name in enumerate(self._templates)}
+
+    def _comparator(self, tracking: bool) -> int:
         if tracking and self._switches is None:
             raise ValueError("this environment has no planted path, so there is no tracking regret")
-        regrets = self._measures[:, :, points, 2 if tracking else 1]
-        return {name: _masked(regrets[:, at]) for at, name in enumerate(self._templates)}
+        return int(tracking)
 
     def curves(self, tracking: bool = False) -> dict[Hashable, Floats]:
-        """For each learner, the (replications, checkpoints) regret or tracking regret."""
-        return self._regrets(slice(None), tracking)
+        """For each learner, the (replications, checkpoints) regret or tracking regret.
+
+        A study that has not kept them plays again, in this process, and keeps them from then on.
+        """
+        comparator = self._comparator(tracking)
+        if self._curves is None:
+            self._curves = self._replayed_curves()
+        return self._by_name(self._curves[..., comparator])
+
+    def _replayed_curves(self) -> Floats:
+        if self._plan is not None:
+            plan = replace(self._plan, design=self._plan.design._replace(keeps_curves=True))
+            count = int(self.replication_numbers[-1]) + 1
+            with Progress(None, self.rounds * count) as bar:
+                run(plan, range(count), measures := plan.allocate(count), None, bar)
+            rows = slice(None) if count == self.replications else self.replication_numbers
+            if np.allclose(measures.finals[rows, :, 0].T, list(self.total_loss.values()), 1e-9):
+                return measures.curves[rows]
+        raise ValueError("this study kept no curves, and its environment cannot repeat it; pass curves=True")
+
+    def _bands(self, tracking: bool) -> list[tuple[Floats, Floats]]:
+        """Each learner's mean regret at the checkpoints, and its margin."""
+        if self._sums is None:
+            return [_mean_and_margin(curves) for curves in self.curves(tracking).values()]
+        means, mean_squares = (
+            np.moveaxis(self._sums[:, :, self._comparator(tracking)], -1, 0) / self.replications
+        )
+        with np.errstate(invalid="ignore", over="ignore"):
+            margins = _margin(np.maximum(mean_squares - means**2, 0), self.replications)
+        return list(zip(means, margins, strict=True))
 
     def learner(self, name: Hashable, replication: int = 0) -> Learner:
         """A new learner with the parameters and the seed that `name` had in that replication."""
@@ -106,7 +146,7 @@ class Study:
         rows = {name: {"total loss": float(losses.mean())} for name, losses in self.total_loss.items()}
         for tracking in [False, True] if self._switches else [False]:
             prefix = "tracking " if tracking else ""
-            for name, regrets in self._regrets(-1, tracking).items():
+            for name, regrets in ((tracking and self.tracking_regret) or self.regret).items():
                 mean, margin = map(_figure, _mean_and_margin(regrets))
                 bound = self._bound(name, self.rounds, tracking)
                 figures = {"regret": mean, "margin": margin, "bound": bound}
@@ -120,11 +160,11 @@ class Study:
         """
         tracking = bool(self._switches) if tracking is None else tracking
         bands = {}
-        for name, curves in self.curves(tracking).items():
+        for name, band in zip(self._templates, self._bands(tracking), strict=True):
             bound = [
                 self._bound(name, int(rounds), tracking) if bounds else None for rounds in self.checkpoints
             ]
-            bands[name] = (*_mean_and_margin(curves), None if None in bound else np.array(bound))
+            bands[name] = (*band, None if None in bound else np.array(bound))
         return plots.plot_bands(
             self.checkpoints, bands, "regret to the planted path" if tracking else "regret", ax
         )

@@ -1,0 +1,86 @@
+"""What is kept of a study's replications. It is cut by sizes alone, so that no executor changes a bit."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import _core, _data
+from hedgerow._data import Floats
+
+# Enough shares to keep a cluster busy and lose little with a worker, and few enough to schedule cheaply.
+MOST_SHARES = 256
+# The most curves that are kept unasked, at 2 kB each.
+_MOST_CURVES = 4096
+# A share's sums cost about as much for each checkpoint as playing this many losses does.
+_LOSSES_FOR_A_SUM = 100
+_LANES = 8
+
+
+class Design(NamedTuple):
+    """All that the core must know of the whole study, to play any part of it to the same bits."""
+
+    rounds: int
+    seed: int
+    #: Whether eight replications play at once, each in a vector lane.
+    side_by_side: bool
+    #: So many replications are played in order, by one thread.
+    share: int
+    #: Whether each replication's curve is kept, or only each share's sums.
+    keeps_curves: bool
+
+    @classmethod
+    def of(
+        cls, learners: int, n_experts: int, rounds: int, replications: int, seed: int, curves: bool | None
+    ) -> Self:
+        side_by_side, share = _core.replicates_side_by_side(replications, n_experts), 1
+        if curves is None:
+            curves = replications <= MOST_SHARES or learners * replications <= _MOST_CURVES
+        if not curves:
+            points = len(_core.checkpoints(n_experts, rounds))
+            share = math.ceil(
+                max(replications / MOST_SHARES, _LOSSES_FOR_A_SUM * points / (rounds * n_experts))
+            )
+        return cls(
+            rounds, seed, side_by_side, math.ceil(share / _LANES) * _LANES if side_by_side else share, curves
+        )
+
+
+class Measures(NamedTuple):
+    """From a share's start on. The two regrets are to the best expert and the planted path."""
+
+    design: Design
+    #: (replications, learners, 3): the total loss and the two regrets.
+    finals: Floats
+    #: (replications, learners, checkpoints, 2 regrets), or in their place
+    #: (shares, learners, checkpoints, 2 regrets, 2): their sum and their sum of squares.
+    curves: Floats
+
+    @classmethod
+    def blank(cls, design: Design, replications: int, learners: int, points: int) -> Self:
+        finals = _data.allocate((replications, learners, 3))
+        finals[:, -1, 0] = np.nan
+        if design.keeps_curves:
+            return cls(design, finals, _data.allocate((replications, learners, points, 2)))
+        return cls(design, finals, np.zeros((math.ceil(replications / design.share), learners, points, 2, 2)))
+
+    def finished(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.finals[:, -1, 0])
+
+    def part(self, start: int, stop: int) -> "Measures":
+        """A view of some rows, which start a share or lie within one."""
+        share = 1 if self.design.keeps_curves else self.design.share
+        return Measures(
+            self.design, self.finals[start:stop], self.curves[start // share : math.ceil(stop / share)]
+        )
+
+    def record(self, row: int, points: Floats) -> None:
+        """Takes in one replication's (learners, checkpoints, 3) measures."""
+        regrets = points[..., 1:]
+        if self.design.keeps_curves:
+            self.curves[row] = regrets
+        else:
+            with np.errstate(over="ignore"):
+                self.curves[row // self.design.share] += np.stack([regrets, regrets**2], axis=-1)
+        self.finals[row] = points[:, -1]
