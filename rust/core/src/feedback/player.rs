@@ -38,8 +38,13 @@ impl Declaration {
     }
 }
 
-/// What every rule can do. Two players that print alike can share a batch.
+/// What every rule can do.
 pub(crate) trait Player: Debug + Send + Sync {
+    /// Two players that are described alike can share a batch.
+    fn describe(&self) -> String {
+        format!("{} {self:?}", std::any::type_name::<Self>())
+    }
+
     /// Takes on seeds, which are given as their bits.
     fn seed(&self, group: &mut Group, seeds: &Each) -> Result<()>;
 

@@ -64,7 +64,12 @@ impl Learners {
 
     /// Learners may share a batch exactly when this is equal.
     pub fn describe_kind(&self) -> String {
-        format!("{:?} of {} experts, infinite: {}", self.kind.player, self.n_experts(), self.kind.infinite)
+        format!(
+            "{} of {} experts, infinite: {}",
+            self.kind.player.describe(),
+            self.n_experts(),
+            self.kind.infinite
+        )
     }
 
     pub fn members(&self) -> usize {

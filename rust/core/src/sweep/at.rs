@@ -4,6 +4,9 @@ use super::layout::{Layout, Mask, unrolled};
 use super::view::{Column, MOST_COLUMNS, RawView};
 use crate::simd::{Lanes, prefetch};
 
+/// Losses that were worked out from the row, such as a forecast's negated regret.
+pub const CHARGE: Column = Column::new(5);
+
 /// What all the vectors of one sweep have in common.
 #[derive(Clone, Copy)]
 pub(super) struct Frame<'a, L: Layout> {
@@ -11,10 +14,10 @@ pub(super) struct Frame<'a, L: Layout> {
     /// The present row, and whatever follows it.
     pub input: &'a [f64],
     pub ahead: usize,
-    /// The column that stands in for the row as the losses.
-    pub losses: Option<Column>,
+    /// Whether [`CHARGE`] stands in for the row as the losses.
+    pub charged: bool,
     /// The learners whose columns may change, unless all may.
-    pub only: Option<Mask<L::V>>,
+    pub only: Option<Mask<L::X>>,
 }
 
 /// One vector of experts, during a sweep.
@@ -82,7 +85,7 @@ impl<'a, L: Layout> At<'a, L> {
         if const { L::X::LEN > 1 }
             && let Some(only) = self.frame.only
         {
-            value = L::V::select(only, value, self.get(column));
+            value = L::select(only, value, self.get(column));
         }
         if const { L::HELD > 0 } { self.held[column.0] = value } else { self.store(column, value) }
     }
@@ -100,10 +103,10 @@ impl<'a, L: Layout> At<'a, L> {
         }
     }
 
-    /// These experts' losses: the input, unless a column stands in for it.
+    /// These experts' losses: the input, unless [`CHARGE`] stands in for it.
     #[inline(always)]
     pub fn loss(&self) -> L::V {
-        if let Some(column) = self.frame.losses { self.get(column) } else { self.input() }
+        if self.frame.charged { self.get(CHARGE) } else { self.input() }
     }
 
     /// These experts' entries in a row that covers all the experts.

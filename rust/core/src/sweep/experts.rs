@@ -34,7 +34,7 @@ impl<'a, L: Layout> Experts<'a, L> {
         assert!(L::HELD == 0 || (view.room >= L::HELD * lanes && view.length.div_ceil(lanes) == L::HELD));
         // Against a constant, so that no code is made for the other columns.
         (view.present.0, view.writable.0) = (view.present.0 & used.0, view.writable.0 & used.0);
-        let frame = Frame { view, input: rows.values, ahead: rows.ahead, losses: None, only: None };
+        let frame = Frame { view, input: rows.values, ahead: rows.ahead, charged: false, only: None };
         let held = [
             At::new(frame, 0, L::HELD == 1),
             At::new(frame, lanes, L::HELD == 2),
@@ -69,18 +69,17 @@ impl<'a, L: Layout> Experts<'a, L> {
         self.frame.input = row;
     }
 
-    /// From now on, [`At::loss`] reads this column.
+    /// From now on, [`At::loss`] reads the charges.
     #[inline(always)]
-    pub fn take_losses_from(&mut self, column: Column) {
-        self.frame.losses = Some(column);
+    pub fn take_charges_as_losses(&mut self) {
+        self.frame.charged = true;
     }
 
     /// From now on, only these learners' columns change, of whom there is at least one; `None` for all.
     #[inline(always)]
     pub fn change_only(&mut self, learners: Option<Mask<L::X>>) {
-        self.frame.only = None;
-        if let Some(learners) = learners {
-            self.frame.only = Some(L::spread(L::X::splat(1.0).or_else(learners, 0.0)).above(0.0));
+        if const { L::X::LEN > 1 } {
+            self.frame.only = learners;
         }
     }
 

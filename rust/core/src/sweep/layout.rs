@@ -29,6 +29,8 @@ pub trait Layout: Sealed + Copy {
 
     /// Gives each expert their learner's value.
     fn spread(value: Self::X) -> Self::V;
+    /// `chosen` for the experts of these learners.
+    fn select(learners: Mask<Self::X>, chosen: Self::V, otherwise: Self::V) -> Self::V;
     // Each learner's result over their experts in a vector.
     fn sum(values: Self::V) -> Self::X;
     fn lowest(values: Self::V) -> Self::X;
@@ -51,8 +53,8 @@ impl<V, const HELD: usize, const TILED: bool> Sealed for Alone<V, HELD, TILED> {
 impl<V> Sealed for SideBySide<V> {}
 
 macro_rules! reductions {
-    ($($name:ident($argument:ident: $kind:ty) -> $output:ty = $body:expr;)*) => {
-        $(#[inline(always)] fn $name($argument: $kind) -> $output { $body })*
+    ($($name:ident($($argument:ident: $kind:ty),*) -> $output:ty = $body:expr;)*) => {
+        $(#[inline(always)] fn $name($($argument: $kind),*) -> $output { $body })*
     };
 }
 
@@ -64,6 +66,7 @@ impl<V: Lanes, const HELD: usize, const TILED: bool> Layout for Alone<V, HELD, T
 
     reductions! {
         spread(value: f64) -> V = V::splat(value);
+        select(learner: bool, chosen: V, otherwise: V) -> V = if learner { chosen } else { otherwise };
         sum(values: V) -> f64 = values.sum();
         lowest(values: V) -> f64 = values.lowest();
         highest(values: V) -> f64 = values.highest();
@@ -77,6 +80,7 @@ impl<V: Lanes> Layout for SideBySide<V> {
 
     reductions! {
         spread(value: V) -> V = value;
+        select(learners: V::Mask, chosen: V, otherwise: V) -> V = V::select(learners, chosen, otherwise);
         sum(values: V) -> V = values;
         lowest(values: V) -> V = values;
         highest(values: V) -> V = values;

@@ -18,7 +18,7 @@ mod task;
 mod terms;
 mod view;
 
-pub(crate) use at::At;
+pub(crate) use at::{At, CHARGE};
 pub(crate) use experts::{Experts, sweep};
 pub(crate) use layout::{Layout, Mask, TILE, unrolled};
 pub(crate) use table::{Array, Section, Shape, Table, copy_strided};

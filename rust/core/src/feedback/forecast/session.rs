@@ -9,14 +9,14 @@ use super::backlog::Waiting;
 use super::guard::{Guard, RECENT_ERROR};
 use super::loss::ForecastLoss;
 use super::rounds::Rounds;
-use super::steps::{CHARGE, Mixed, Options, ready_made_charges};
+use super::steps::{Mixed, Options, ready_made_charges};
 use crate::error::{Error, Result};
 use crate::feedback::full::{Full, now};
 use crate::group::{Group, Scalars};
 use crate::input::{Checks, Interval};
 use crate::rules::rule::{CONFIDENCE, ForecastFeedback, WEIGHT};
 use crate::simd::{Each, Lanes};
-use crate::sweep::{Columns, Experts, Layout, Min, Rows, Task, perform, sweep};
+use crate::sweep::{CHARGE, Columns, Experts, Layout, Min, Rows, Task, perform, sweep};
 
 // What a copy of the loop is compiled for. The first two promise the gradient trick, and no
 // sleepers, record or backlog, which halves a small round.
@@ -131,7 +131,7 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             if options.guarded { sweep!(experts, |at| Min(at.get(RECENT_ERROR))) } else { zero };
         // Only a lone combiner has a backlog.
         let queued = const { KIND == ANYTHING && L::X::LEN == 1 } && session.queued;
-        experts.take_losses_from(CHARGE);
+        experts.take_charges_as_losses();
         while most_lessons > 0 {
             // A row of the backlog that has fallen due comes before the block's next.
             let (lesson, row) = match &mut waiting {
@@ -197,8 +197,8 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
                 }
             }
             if L::X::any(counts & !checks.admit(charges, lesson.round)) {
-                let counted = L::spread((zero + 1.0).or_else(counts, 0.0)).above(0.0);
-                sweep!(experts, |at| at.set(CHARGE, (at.get(CHARGE) * factor).or_else(counted, 0.0)));
+                sweep!(experts, |at| at
+                    .set(CHARGE, L::select(counts, at.get(CHARGE) * factor, L::spread(zero))));
                 rows.start -= usize::from(row.is_some());
                 refused = Some(lesson.round.each());
                 break;

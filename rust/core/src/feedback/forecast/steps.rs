@@ -5,10 +5,7 @@ use super::loss::Curve;
 use crate::input::Interval;
 use crate::rules::rule::{CONFIDENCE, WEIGHT};
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{At, Column, Experts, Layout, Max, Min, Sum, Terms, sweep};
-
-/// The loss that the learner is given: an expert's negated regret.
-pub(super) const CHARGE: Column = Column::new(5);
+use crate::sweep::{At, CHARGE, Experts, Layout, Max, Min, Sum, Terms, sweep};
 
 #[derive(Clone, Copy)]
 pub(super) struct Options {
