@@ -11,15 +11,14 @@ use crate::sampling::invert_each;
 use crate::simd::{Each, Lanes, for_lanes};
 use crate::sweep::{Columns, Experts, Layout, Rows, Sum, Task, View, perform, sweep};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Full<R>(pub R);
+pub(super) const fn scratch<R: FullFeedback>() -> Columns {
+    Kept::Scratch.among(R::COLUMNS)
+}
 
-impl<R: FullFeedback> Full<R> {
-    pub const SCRATCH: Columns = Kept::Scratch.among(R::COLUMNS);
-    pub const ALL: Columns = {
-        let Declaration { carried, seeded, .. } = Declaration::of::<R>(None);
-        carried.and(seeded).and(Self::SCRATCH).and(Kept::Fixed.among(R::COLUMNS))
-    };
+/// All the columns that a rule's rounds use.
+pub(super) const fn columns<R: FullFeedback>() -> Columns {
+    let Declaration { carried, seeded, .. } = Declaration::of::<R>(None);
+    carried.and(seeded).and(scratch::<R>()).and(Kept::Fixed.among(R::COLUMNS))
 }
 
 #[inline(always)]
@@ -97,7 +96,7 @@ struct Play<'a, R>(R, Scalars<'a>, &'a Block<'a>, &'a mut [f64]);
 
 impl<R: FullFeedback> Task<'_> for Play<'_, R> {
     type Output = ();
-    const COLUMNS: Columns = Full::<R>::ALL;
+    const COLUMNS: Columns = columns::<R>();
     const IN_REGISTERS: bool = R::IN_REGISTERS;
 
     #[inline(always)]
@@ -113,7 +112,7 @@ struct Seed<'a, R>(R, &'a mut [f64], &'a Each);
 
 impl<R: FullFeedback> Task<'_> for Seed<'_, R> {
     type Output = ();
-    const COLUMNS: Columns = Full::<R>::ALL;
+    const COLUMNS: Columns = columns::<R>();
     const IN_TILES: bool = false;
 
     #[inline(always)]
@@ -129,7 +128,7 @@ struct Weigh<'a, R>(R, Scalars<'a>);
 
 impl<R: FullFeedback> Task<'_> for Weigh<'_, R> {
     type Output = Each;
-    const COLUMNS: Columns = Full::<R>::ALL.and(Columns::of(&[WEIGHT]));
+    const COLUMNS: Columns = columns::<R>().and(Columns::of(&[WEIGHT]));
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) -> Each {
@@ -150,27 +149,28 @@ fn draw<X: Lanes>(group: &Group, masses: &Each) -> Each {
     invert_each(&group.scratch[..group.columns.length()], uniform * X::load(masses)).each()
 }
 
-impl<R: FullFeedback> Player for Full<R> {
+// On the rule itself: each rule is then compiled as a unit of its own, beside the others.
+impl<R: FullFeedback> Player for R {
     fn seed(&self, group: &mut Group, seeds: &Each) -> Result<()> {
         let (view, scalars) = group.with_scratch(Columns::NONE)?;
-        perform(Seed(self.0, scalars.rule, seeds), view, Rows::NONE, 1);
+        perform(Seed(*self, scalars.rule, seeds), view, Rows::NONE, 1);
         Ok(())
     }
 
     fn play(&self, group: &mut Group, block: &Block, paid: &mut [f64]) -> Result<()> {
         let threads = group.threads;
-        let (view, scalars) = group.with_scratch(Self::SCRATCH)?;
-        perform(Play(self.0, scalars, block, paid), view, block.rows, threads);
+        let (view, scalars) = group.with_scratch(const { scratch::<R>() })?;
+        perform(Play(*self, scalars, block, paid), view, block.rows, threads);
         Ok(())
     }
 
     fn weigh(&self, group: &mut Group) -> Result<Each> {
-        let (view, scalars) = group.with_scratch(const { Self::SCRATCH.and(Columns::of(&[WEIGHT])) })?;
-        Ok(perform(Weigh(self.0, scalars), view, Rows::NONE, 1))
+        let (view, scalars) = group.with_scratch(const { scratch::<R>().and(Columns::of(&[WEIGHT])) })?;
+        Ok(perform(Weigh(*self, scalars), view, Rows::NONE, 1))
     }
 
     fn choose(&self, group: &mut Group) -> Result<Each> {
-        let (masses, group) = (&self.weigh(group)?, &*group);
+        let (masses, group) = (&Player::weigh(self, group)?, &*group);
         Ok(for_lanes!(group.lanes(), draw(group: &Group<'_>, masses: &Each) -> Each))
     }
 }
@@ -181,7 +181,7 @@ struct PlayTile<'a, R: Separable>(Tiled<'a, R>, &'a Block<'a>, &'a mut [R::Repor
 
 impl<R: Separable> Task<'_> for PlayTile<'_, R> {
     type Output = ();
-    const COLUMNS: Columns = Full::<R>::ALL;
+    const COLUMNS: Columns = columns::<R>();
     const IN_TILES: bool = false;
     const SIDE_BY_SIDE: bool = false;
 
@@ -194,7 +194,7 @@ impl<R: Separable> Task<'_> for PlayTile<'_, R> {
 
 impl<R: Separable> TilePlay for Tiled<'_, R> {
     type Report = R::Report;
-    const SCRATCH: Columns = Full::<R>::SCRATCH;
+    const SCRATCH: Columns = scratch::<R>();
     /// Enough to repay `begin`, and 256 kB at most.
     const ROWS: usize = 32;
 
@@ -207,11 +207,11 @@ impl<R: Separable> TilePlay for Tiled<'_, R> {
     }
 }
 
-impl<R: Separable> InTiles for Full<R> {
+impl<R: Separable> InTiles for R {
     fn play_tiles(&self, group: &mut Group, span: &Span, paid: &mut [f64]) -> Result<Interval> {
         let (round, threads) = (group.get(Book::Rounds), group.threads);
         let (columns, numbers, _) = group.split();
-        let (reports, interval) = play_tiles(&Tiled(self.0, round, numbers), columns, span, threads)?;
+        let (reports, interval) = play_tiles(&Tiled(*self, round, numbers), columns, span, threads)?;
         paid.iter_mut().zip(reports).for_each(|(paid, report)| *paid = R::paid(report));
         Ok(interval)
     }

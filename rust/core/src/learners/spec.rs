@@ -5,7 +5,6 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::feedback::bandit::Bandit;
 use crate::feedback::forecast::Mixer;
-use crate::feedback::full::Full;
 use crate::feedback::{Declaration, InTiles, Observer, Player};
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
@@ -57,7 +56,7 @@ impl Spec<'_> {
     }
 
     fn full<R: FullFeedback>(&self, spec: &R::Spec) -> Result<Built<R>> {
-        self.start(spec, Declaration::of::<R>(None), |rule| Box::new(Full(rule)))
+        self.start(spec, Declaration::of::<R>(None), |rule| Box::new(rule))
     }
 
     fn bandit<R: BanditFeedback>(&self, spec: &R::Spec) -> Result<Built<R>> {
@@ -140,14 +139,14 @@ struct Built<R> {
 
 impl<R: ForecastFeedback> Built<R> {
     fn mixing(mut self) -> Self {
-        self.kind.mixer = Some(Box::new(Full(self.rule)));
+        self.kind.mixer = Some(Box::new(self.rule));
         self
     }
 }
 
 impl<R: Separable> Built<R> {
     fn in_tiles(mut self) -> Self {
-        self.kind.tiles = Some(Box::new(Full(self.rule)));
+        self.kind.tiles = Some(Box::new(self.rule));
         self
     }
 }

@@ -11,12 +11,12 @@ use super::loss::ForecastLoss;
 use super::rounds::Rounds;
 use super::steps::{Mixed, Options, ready_made_charges};
 use crate::error::{Error, Result};
-use crate::feedback::full::{Full, now};
+use crate::feedback::full::{columns, now, scratch};
 use crate::group::{Group, Scalars};
 use crate::input::{Checks, Interval};
 use crate::rules::rule::{CONFIDENCE, ForecastFeedback, WEIGHT};
 use crate::simd::{Each, Lanes};
-use crate::sweep::{CHARGE, Columns, Experts, Layout, Min, Rows, Task, perform, sweep};
+use crate::sweep::{CHARGE, Columns, Experts, Layout, Max, Min, Rows, Task, perform, sweep};
 
 // What a copy of the loop is compiled for. The first two promise the gradient trick, and no
 // sleepers, record or backlog, which halves a small round.
@@ -62,16 +62,15 @@ pub(crate) struct Report<X> {
     pub scored: X,
 }
 
-impl<R: ForecastFeedback> Mixer for Full<R> {
+impl<R: ForecastFeedback> Mixer for R {
     fn mix(&self, group: &mut Group, session: &mut Session, errors: Option<&mut [f64]>) -> Result<()> {
         let (threads, guarded) = (group.threads, errors.is_some());
-        let (mut view, scalars) = group.with_scratch(const { SCRATCH.and(Self::SCRATCH) })?;
+        let (mut view, scalars) = group.with_scratch(const { SCRATCH.and(scratch::<R>()) })?;
         if let Some(errors) = errors {
             view.write(RECENT_ERROR, errors);
         }
         let rows = session.rounds.forecasts.rows;
-        let refused =
-            perform(Mix { rule: self.0, scalars, session, guarded }, view.reborrow(), rows, threads);
+        let refused = perform(Mix { rule: *self, scalars, session, guarded }, view.reborrow(), rows, threads);
         let Some(rounds) = refused else { return Ok(()) };
         session.checks.check_rows(Rows::one(view.column(CHARGE)), view.lanes(), rounds, false)?;
         Err(Error::in_round(rounds[0] as u64, "the regrets are too large to add up in float64"))
@@ -88,7 +87,7 @@ struct Mix<'s, 'a, R> {
 impl<'a, R: ForecastFeedback> Task<'a> for Mix<'_, 'a, R> {
     /// The rounds whose charges a learner cannot take. Those are left in [`CHARGE`].
     type Output = Option<Each>;
-    const COLUMNS: Columns = Full::<R>::ALL.and(SCRATCH).and(Columns::of(&[RECENT_ERROR]));
+    const COLUMNS: Columns = columns::<R>().and(SCRATCH).and(Columns::of(&[RECENT_ERROR]));
     const IN_REGISTERS: bool = R::MIXES_IN_REGISTERS;
 
     #[inline(always)]
@@ -97,12 +96,13 @@ impl<'a, R: ForecastFeedback> Task<'a> for Mix<'_, 'a, R> {
         let sleepers =
             self.session.rounds.has_sleepers() || self.session.waiting.is_some_and(|rows| rows.sleepers);
         let usual = gradient && !sleepers && !queued && self.session.weights.is_none();
+        let plain = Options { sleepers: false, guarded: false, muting: false, gradient: true };
         if const { R::MIXES_IN_REGISTERS } && usual && !guarded {
-            self.rounds::<L, PLAIN>(experts, Options { sleepers: false, guarded: false, gradient: true })
+            self.rounds::<L, PLAIN>(experts, plain)
         } else if const { R::MIXES_IN_REGISTERS } && usual {
-            self.rounds::<L, GUARDED>(experts, Options { sleepers: false, guarded: true, gradient: true })
+            self.rounds::<L, GUARDED>(experts, Options { guarded: true, ..plain })
         } else {
-            self.rounds::<L, ANYTHING>(experts, Options { sleepers, guarded, gradient })
+            self.rounds::<L, ANYTHING>(experts, Options { sleepers, guarded, gradient, ..plain })
         }
     }
 }
@@ -112,7 +112,7 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
     fn rounds<L: Layout, const KIND: u8>(
         self,
         experts: &mut Experts<'a, L>,
-        options: Options,
+        mut options: Options,
     ) -> Option<Each> {
         let Self { rule, scalars, session, .. } = self;
         let Session { loss, rounds, mut waiting, mut most_lessons, .. } = *session;
@@ -127,8 +127,11 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             loss: zero,
             scored: zero,
         };
-        let mut least_error =
-            if options.guarded { sweep!(experts, |at| Min(at.get(RECENT_ERROR))) } else { zero };
+        let mut errors = Interval::at(zero);
+        if options.guarded {
+            (errors.low, errors.high) =
+                sweep!(experts, |at| (Min(at.get(RECENT_ERROR)), Max(at.get(RECENT_ERROR))));
+        }
         // Only a lone combiner has a backlog.
         let queued = const { KIND == ANYTHING && L::X::LEN == 1 } && session.queued;
         experts.take_charges_as_losses();
@@ -147,11 +150,12 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             experts.change_only(None);
             experts.show(lesson.forecasts);
             if options.sleepers {
-                least_error = options.wake(experts, lesson.awake);
+                errors.low = options.wake(experts, lesson.awake);
             }
             rule.weigh(experts, &now, options.sleepers);
-            let tolerance = if options.guarded { guard.tolerance(least_error) } else { zero };
-            let Mixed { prediction, mass, forecasts } = options.mix(experts, tolerance);
+            let tolerance = if options.guarded { guard.tolerance(errors.low) } else { zero };
+            options.muting = options.guarded && (options.sleepers || L::X::any(tolerance.less(errors.high)));
+            let mixed @ Mixed { prediction, mass, .. } = options.mix(experts, tolerance);
             let (error, curve) = (prediction - lesson.outcome, loss.given(lesson.outcome));
             if let Some(row) = row {
                 prediction.store(&mut session.predictions[row * L::X::LEN..]);
@@ -180,14 +184,8 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             let mut charges = if ready_made {
                 ready_made_charges(experts)
             } else {
-                options.charge(experts, curve, prediction, lesson.outcome)
+                options.charge(experts, curve, mixed, lesson.outcome)
             };
-            if const { KIND == PLAIN } {
-                // The same numbers, known sooner: the charges are monotone in the forecasts.
-                let slope = curve.slope(error);
-                charges = Interval::at((forecasts.low - prediction) * slope)
-                    .merge(Interval::at((forecasts.high - prediction) * slope));
-            }
             let (mut next_guard, mut factor, mut counts) = (guard, zero + 1.0, known);
             if options.guarded {
                 counts = known & charges.magnitude().above(0.0);
@@ -208,8 +206,7 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             }
             if options.guarded {
                 experts.change_only(Some(known));
-                (guard, least_error) =
-                    (next_guard, options.scale_and_remember(experts, factor, lesson.outcome));
+                (guard, errors) = (next_guard, options.scale_and_remember(experts, factor, lesson.outcome));
             }
             if L::X::any(counts) {
                 experts.change_only(Some(counts));

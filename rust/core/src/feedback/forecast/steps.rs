@@ -11,6 +11,8 @@ use crate::sweep::{At, CHARGE, Experts, Layout, Max, Min, Sum, Terms, sweep};
 pub(super) struct Options {
     pub sleepers: bool,
     pub guarded: bool,
+    /// Whether the guard may lower anyone's confidence in this round.
+    pub muting: bool,
     pub gradient: bool,
 }
 
@@ -29,7 +31,7 @@ type Sums<V> = (Sum<V>, Sum<V>, Min<V>, Max<V>);
 impl Options {
     #[inline(always)]
     fn has_confidences(self) -> bool {
-        self.sleepers || self.guarded
+        self.sleepers || self.muting
     }
 
     /// `value` for the experts who are awake, and `otherwise` for the rest.
@@ -58,7 +60,7 @@ impl Options {
     #[inline(always)]
     pub fn mix<L: Layout>(self, experts: &mut Experts<L>, tolerance: L::X) -> Mixed<L::X> {
         let mut sums = sweep!(experts, |at| {
-            if self.guarded {
+            if self.muting {
                 let mut confidence = guard::volume(L::spread(tolerance), at.get(RECENT_ERROR));
                 if self.sleepers {
                     // However muted, an expert stays awake.
@@ -100,11 +102,22 @@ impl Options {
         self,
         experts: &mut Experts<L>,
         curve: Curve<L::X>,
-        prediction: L::X,
+        Mixed { prediction, forecasts, .. }: Mixed<L::X>,
         outcome: L::X,
     ) -> Interval<L::X> {
-        let (error, rounding) = (prediction - outcome, prediction.abs() * guard::ROUNDING);
-        let (loss, slope, curve) = (curve.loss(error), curve.slope(error), curve.spread::<L>());
+        let error = prediction - outcome;
+        let (rounding, slope) = (prediction.abs() * guard::ROUNDING, curve.slope(error));
+        if self.gradient && !self.has_confidences() {
+            sweep!(experts, |at| {
+                let gap = at.input() - prediction;
+                at.set(CHARGE, self.unless_rounding(gap * slope, gap, L::spread(rounding)));
+            });
+            // The charges are monotone in the forecasts, so their interval is known sooner.
+            let (low, high) = (forecasts.low - prediction, forecasts.high - prediction);
+            return Interval::at(self.unless_rounding(low * slope, low, rounding))
+                .merge(Interval::at(self.unless_rounding(high * slope, high, rounding)));
+        }
+        let (loss, curve) = (curve.loss(error), curve.spread::<L>());
         let (low, high) = sweep!(experts, |at| {
             let gap = at.input() - prediction;
             let mut charge =
@@ -112,29 +125,36 @@ impl Options {
             if self.has_confidences() {
                 charge = self.if_awake(at, charge * at.get(CONFIDENCE), L::V::splat(0.0));
             }
-            if self.guarded {
-                charge = charge.or_else(L::spread(rounding).less(gap.abs()), 0.0);
-            }
+            charge = self.unless_rounding(charge, gap, L::spread(rounding));
             at.set(CHARGE, charge);
             (Min(charge), Max(charge))
         });
         Interval { low, high }
     }
 
-    /// The guard's part of a lesson. Returns the least of the new recent errors.
+    /// The guard charges nothing for a forecast whose gap to the prediction is mere rounding.
+    #[inline(always)]
+    fn unless_rounding<V: Lanes>(self, charge: V, gap: V, rounding: V) -> V {
+        if self.guarded { charge.or_else(rounding.less(gap.abs()), 0.0) } else { charge }
+    }
+
+    /// The guard's part of a lesson. Returns the interval of the new recent errors.
     #[inline(always)]
     pub fn scale_and_remember<L: Layout>(
         self,
         experts: &mut Experts<L>,
         factor: L::X,
         outcome: L::X,
-    ) -> L::X {
-        sweep!(experts, |at| {
-            at.set(CHARGE, at.get(CHARGE) * factor);
+    ) -> Interval<L::X> {
+        if !L::X::all(factor.is(1.0)) {
+            sweep!(experts, |at| at.set(CHARGE, at.get(CHARGE) * factor));
+        }
+        let (low, high) = sweep!(experts, |at| {
             let before = at.get(RECENT_ERROR);
             at.set(RECENT_ERROR, self.if_awake(at, guard::remember(before, at.input() - outcome), before));
-            Min(at.get(RECENT_ERROR))
-        })
+            (Min(at.get(RECENT_ERROR)), Max(at.get(RECENT_ERROR)))
+        });
+        Interval { low, high }
     }
 }
 
