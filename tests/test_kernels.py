@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from learners import assert_close, random_losses
 
@@ -64,7 +65,7 @@ def test_strided_and_swapped_outputs_are_written():
         (lambda w: fixed_share_update(0 * w, np.ones(3), 1, 0.1), ValueError, "weights"),
         (lambda w: hedge_weights([0, 0, -np.inf], 1, out=w), ValueError, "expert 2"),
         (lambda w: hedge_weights([], 1), ValueError, "empty"),
-        (lambda w: hedge_weights(np.ones((2, 2)), 1), ValueError, "vector"),
+        (lambda w: hedge_weights(np.ones((2, 2, 2)), 1), ValueError, "vector"),
         (lambda w: perturbed_argmax(w, [0, np.nan, 0]), ValueError, "expert 1: perturbation"),
     ],
 )
@@ -73,3 +74,55 @@ def test_bad_input_is_named_and_writes_nothing(call, error, message):
     with pytest.raises(error, match=message):
         call(weights)
     assert weights.tolist() == [0.2, 0.3, 0.5]
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 9, 33, 1031])
+@pytest.mark.parametrize("size", [1, 3, 8, 13])
+@pytest.mark.parametrize("eta", [0.5, [0.01, 900.0, 0.5]], ids=["one rate", "a rate each"])
+def test_rows_are_independent(size, n, eta, simd_level):
+    losses, noise = random_losses(size, n), random_losses(size, n, seed=1)
+    losses[1::4] *= 1e200
+    losses[2::4, 1:2] = np.inf
+    etas, alphas = np.resize(eta, size), np.linspace(0.01, 1, size)
+    rates = eta if np.isscalar(eta) else etas
+    weights = hedge_weights(noise, rates)
+    assert_close(hedge_weights(losses, rates), list(map(hedge_weights, losses, etas)))
+    alone = weights.copy()
+    paid = list(map(fixed_share_update, alone, losses, etas, alphas))
+    assert_close(fixed_share_update(weights, losses, rates, alphas), paid)
+    assert_close(weights, alone)
+    payoffs = np.round(noise * 3)
+    assert perturbed_argmax(payoffs, 0 * noise).tolist() == payoffs.argmax(axis=1).tolist()
+    assert perturbed_argmax(payoffs, noise).tolist() == list(map(perturbed_argmax, payoffs, noise))
+
+
+def test_rows_come_in_any_form():
+    for out in (np.zeros((2, 2), order="F"), np.zeros((2, 4))[:, ::2], np.zeros((2, 2), ">f8")):
+        assert hedge_weights([[0, 1], [0, 0]], [np.log(3), 1], out) is out
+        assert_close(out, [[0.75, 0.25], [0.5, 0.5]])
+        assert_close(fixed_share_update(out, [1, 0], np.log(3), 0.5), [0.75, 0.5])
+        assert_close(out, [[0.5, 0.5], [0.375, 0.625]])
+    payoffs = pd.DataFrame({"a": [1, 9], "b": [0, 0]})
+    assert perturbed_argmax(payoffs, {"b": 5, "a": 0}).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda w: fixed_share_update(w, [[0, 0, 0], [0, np.nan, 0]], 1, 0.1), ValueError, "row 1, expert 1"),
+        (lambda w: fixed_share_update(w, np.ones(3), [1, -1], 0.1), ValueError, "row 1, .*eta"),
+        (lambda w: fixed_share_update(w, np.ones(3), 1, [0.1] * 3), ValueError, "alpha has shape"),
+        (lambda w: fixed_share_update(w, np.ones(3), "1", 0.1), TypeError, "eta"),
+        (lambda w: fixed_share_update(w, np.ones((3, 2)), 1, 0.1), ValueError, "losses has shape"),
+        (lambda w: fixed_share_update(w, w[0], 1, 0.1), ValueError, "overlaps"),
+        (lambda w: hedge_weights([[0, 0, 0], [0, 0, -np.inf]], 1, w), ValueError, "row 1, expert 2"),
+        (lambda w: hedge_weights(np.ones((3, 2)), 1, w), ValueError, "out has shape"),
+        (lambda w: hedge_weights(np.ones((2, 0)), 1), ValueError, "empty"),
+        (lambda w: perturbed_argmax(w, [[0, 0, 0], [np.nan, 0, 0]]), ValueError, "row 1, expert 0"),
+    ],
+)
+def test_a_bad_row_is_named_and_no_row_is_written(call, error, message):
+    weights = np.array([[0.2, 0.3, 0.5]] * 2)
+    with pytest.raises(error, match=message):
+        call(weights)
+    assert weights.tolist() == [[0.2, 0.3, 0.5]] * 2

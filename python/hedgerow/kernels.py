@@ -1,17 +1,22 @@
-"""Single steps of the three rules, for a loop that you already have."""
+"""Single steps of the three rules, for a loop that you already have.
+
+Each takes vectors, or (B, N) arrays as B independent rows. With rows, a rate may be B rates, and the
+second array may be one row for all.
+"""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
-from hedgerow._data import Floats
+from hedgerow._data import Floats, stacks
+from hedgerow._data.libraries import is_frame
 
 __all__ = ["fixed_share_update", "hedge_weights", "perturbed_argmax"]
 
 
-def _stand_in(out: Any, name: str, losses: Any) -> Floats:
-    """A plain copy of an output array that the core cannot write to directly."""
+def _check_output(out: Any, name: str, losses: Any) -> None:
     if not isinstance(out, np.ndarray) or out.dtype.newbyteorder("=") != np.float64:
         found = f"an array of {out.dtype}" if isinstance(out, np.ndarray) else type(out).__name__
         raise TypeError(f"{name} is written in place, so it must be a float64 NumPy array, not {found}")
@@ -19,33 +24,85 @@ def _stand_in(out: Any, name: str, losses: Any) -> Floats:
         raise ValueError(f"{name} is read-only")
     if isinstance(losses, np.ndarray) and np.shares_memory(out, losses):
         raise ValueError(f"{name} overlaps the losses in memory")
-    if out.size > 1 and 0 in out.strides:
+    if out.size and any(
+        length > 1 and not stride for length, stride in zip(out.shape, out.strides, strict=True)
+    ):
         raise ValueError(f"{name} overlaps itself in memory")
+
+
+def _stand_in(out: Any, name: str, losses: Any) -> Floats:
+    """A plain copy of an output vector that the core cannot write to directly."""
+    _check_output(out, name, losses)
     return _data.as_vector(out, name).copy()
 
 
-def hedge_weights(cumulative_losses: Any, eta: float, out: Floats | None = None) -> Floats:
+def _has_rows(data: Any) -> bool:
+    """A frame with one row is a vector, as it is for `update`."""
+    return _data.is_block(data) and not (is_frame(data) and getattr(data, "shape", (1,))[0] == 1)
+
+
+def _rates(name: str, rates: Any, count: int) -> Floats:
+    if isinstance(rates, list | tuple) or np.ndim(rates):
+        return stacks.one_for_each(rates, name, count)
+    return np.full(count, _checks.real(name, rates))
+
+
+def _hedge_weights_of_rows(cumulative_losses: Any, eta: Any, out: Floats | None) -> Floats:
+    losses, _ = stacks.read_rows(cumulative_losses, "cumulative_losses", None)
+    out = np.empty(losses.shape) if out is None else out
+    _check_output(out, "out", cumulative_losses)
+    if out.shape != losses.shape:
+        raise ValueError(f"out has shape {out.shape}, but cumulative_losses has shape {losses.shape}")
+    _core.hedge_weights_rows(losses, _rates("eta", eta, len(losses)), plain := stacks.as_plain(out))
+    out[:] = plain
+    return out
+
+
+def _fixed_share_update_of_rows(weights: Floats, losses: Any, eta: Any, alpha: Any) -> Floats:
+    _check_output(weights, "weights", losses)
+    rows = stacks.broadcast(stacks.read_rows(losses, "losses", None)[0], "losses", weights.shape)
+    plain, paid = stacks.read_rows(weights, "weights", None)[0], np.empty(len(rows))
+    _core.fixed_share_update_rows(
+        plain, rows, _rates("eta", eta, len(rows)), _rates("alpha", alpha, len(rows)), paid
+    )
+    weights[:] = plain
+    return paid
+
+
+def _perturbed_argmax_of_rows(cumulative_payoffs: Any, perturbation: Any) -> NDArray[np.int64]:
+    payoffs, matched = stacks.read_rows(cumulative_payoffs, "cumulative_payoffs", None)
+    head_starts, _ = stacks.read_rows_beside(matched, perturbation, "perturbation")
+    leaders = np.empty(len(payoffs), np.int64)
+    _core.perturbed_argmax_rows(
+        payoffs, stacks.broadcast(head_starts, "perturbation", payoffs.shape), leaders
+    )
+    return leaders
+
+
+def hedge_weights(cumulative_losses: Any, eta: Any, out: Floats | None = None) -> Floats:
     """Weights proportional to exp(-eta * cumulative_losses), in `out` if it is given.
 
     >>> hedge_weights([0, 1], eta=np.log(3))
     array([0.75, 0.25])
     """
-    eta = eta if type(eta) is float else _checks.real("eta", eta)
-    if out is None and type(cumulative_losses) is np.ndarray:
-        out = np.empty(cumulative_losses.size)
-    if out is not None and _core.hedge_weights(cumulative_losses, eta, out):
-        return out
+    if type(cumulative_losses) is np.ndarray and cumulative_losses.ndim == 1:
+        eta = eta if type(eta) is float else _checks.real("eta", eta)
+        weights = np.empty(cumulative_losses.size) if out is None else out
+        if _core.hedge_weights(cumulative_losses, eta, weights):
+            return weights
+    if _has_rows(cumulative_losses):
+        return _hedge_weights_of_rows(cumulative_losses, eta, out)
     losses = _data.as_vector(cumulative_losses, "cumulative_losses")
     weights = np.empty(len(losses)) if out is None else _stand_in(out, "out", cumulative_losses)
-    _core.hedge_weights(losses, eta, weights)
+    _core.hedge_weights(losses, _checks.real("eta", eta), weights)
     if out is None:
         return weights
     out[:] = weights
     return out
 
 
-def fixed_share_update(weights: Floats, losses: Any, eta: float, alpha: float) -> float:
-    """One round of Fixed Share with a uniform prior, in place. Returns the expected loss.
+def fixed_share_update(weights: Floats, losses: Any, eta: Any, alpha: Any) -> Any:
+    """One round of Fixed Share with a uniform prior, in place. Returns the expected loss, or each row's.
 
     It refuses an `alpha` below 1e-140 N, at which linear weights would underflow. `FixedShare` takes any.
 
@@ -55,8 +112,14 @@ def fixed_share_update(weights: Floats, losses: Any, eta: float, alpha: float) -
     >>> weights * 12
     array([7., 5.])
     """
-    if (paid := _core.fixed_share_update(weights, losses, eta, alpha)) is not None:
-        return paid
+    try:
+        if (paid := _core.fixed_share_update(weights, losses, eta, alpha)) is not None:
+            return paid
+    except TypeError:
+        # The rates may be vectors. Asking first would slow the usual call, and they are checked below.
+        pass
+    if isinstance(weights, np.ndarray) and weights.ndim == 2:
+        return _fixed_share_update_of_rows(weights, losses, eta, alpha)
     rates, updated = (
         (_checks.real("eta", eta), _checks.real("alpha", alpha)),
         _stand_in(weights, "weights", losses),
@@ -67,7 +130,7 @@ def fixed_share_update(weights: Floats, losses: Any, eta: float, alpha: float) -
     return paid
 
 
-def perturbed_argmax(cumulative_payoffs: Any, perturbation: Any) -> int:
+def perturbed_argmax(cumulative_payoffs: Any, perturbation: Any) -> Any:
     """The first index at which the sum of the two is highest. Neither drowns the other, however large.
 
     >>> perturbed_argmax([1e17, 1e17], [0, 1])
@@ -75,5 +138,7 @@ def perturbed_argmax(cumulative_payoffs: Any, perturbation: Any) -> int:
     """
     if (index := _core.perturbed_argmax(cumulative_payoffs, perturbation)) is not None:
         return index
+    if _has_rows(cumulative_payoffs):
+        return _perturbed_argmax_of_rows(cumulative_payoffs, perturbation)
     payoffs, matched = _data.read_row(cumulative_payoffs, "cumulative_payoffs", None)
     return perturbed_argmax(payoffs, _data.as_row_beside(matched, perturbation, "perturbation")[0])
