@@ -8,11 +8,14 @@
 
 from hedgerow import environments, kernels, theory
 from hedgerow._core import __version__
+from hedgerow.batch.batch import Batch
 from hedgerow.forecast.combination import Combination
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.forecast.convex import best_convex
 from hedgerow.hindsight import be_the_leader, best_sequence
 from hedgerow.learner.base import Learner
+from hedgerow.report.batch_combination import BatchCombination
+from hedgerow.report.batch_result import BatchResult
 from hedgerow.report.result import Result
 from hedgerow.rules.boa import BOA
 from hedgerow.rules.exp3 import Exp3, Exp3S
@@ -27,6 +30,9 @@ from hedgerow.simulation.study import Study
 __all__ = [
     "BOA",
     "FTPL",
+    "Batch",
+    "BatchCombination",
+    "BatchResult",
     "Combination",
     "Combiner",
     "Exp3",

@@ -47,6 +47,13 @@ def size(name: str, value: Any, least: int = 1) -> int:
     return whole
 
 
+def position(what: str, index: SupportsIndex, length: int) -> int:
+    """An index from 0, where a negative one counts from the end."""
+    if not -length <= (whole := operator.index(index)) < length:
+        raise IndexError(f"there is no {what} {whole} among {length}")
+    return whole % length
+
+
 def real(name: str, value: Any) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]

@@ -1,6 +1,7 @@
 """One call of `Combiner.run`, and what can be had of it if it ends early."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -25,6 +26,23 @@ def learner_in(template: Learner, engine: CombinerEngine, labels: Labels | None)
     learner = template._with(engine.learner())
     learner._labels = labels
     return learner
+
+
+@contextmanager
+def keeping_partial(
+    of_the_first: Callable[[int], Any], finished: Callable[[], int], rounds: int
+) -> Iterator[None]:
+    """Gives whatever ends a run early a `partial`: the result of the rounds finished, or None."""
+    try:
+        yield
+    except BaseException as error:
+        vars(error)["partial"] = None
+        # Whatever ended the run may spoil this too, and a second error would hide the first.
+        with suppress(Exception):
+            if done := finished():
+                vars(error)["partial"] = of_the_first(done)
+                error.add_note(f"{done} of {rounds} rounds finished; see this exception's `partial`")
+        raise
 
 
 class Run:
@@ -57,20 +75,12 @@ class Run:
             check = partial(self._ends_as, engine.copy()) if keeping.copy is None else None
             return Combination(kept.head(done), self._loss, outcome, data.matrix.frame, check)
 
-        try:
+        with keeping_partial(of_the_first, lambda: engine.rounds() - self._start.rounds(), rounds):
             keeping = keep(data, self._threads)
             with Progress(progress, rounds) as bar:
                 self._play(engine, keeping.data, predictions, weights, bar)
             engine.check_backlog()
             return of_the_first(rounds)
-        except BaseException as error:
-            vars(error)["partial"] = None
-            # Whatever ended the run may spoil this too, and a second error would hide the first.
-            with suppress(Exception):
-                if done := engine.rounds() - self._start.rounds():
-                    vars(error)["partial"] = of_the_first(done)
-                    error.add_note(f"{done} of {rounds} rounds finished; see this exception's `partial`")
-            raise
 
     def _play(
         self,

@@ -1,7 +1,7 @@
 """Combines forecasts with a learner's weights."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -78,6 +78,15 @@ class Combiner(Saveable):
     def _parts_for(self, n_experts: int) -> tuple[Learner, CombinerEngine]:
         # MLpol's seed only moves `act`, which a combiner never calls.
         return self._parts or self._assemble(MLpol(n_experts, seed=0))
+
+    def _with(self, parts: tuple[Learner, CombinerEngine] | None) -> Self:
+        """This combiner's options on another learner and engine."""
+        twin = self._twin()
+        twin._parts = parts
+        return twin
+
+    def _snapshot(self) -> Self:
+        return self._with(self._parts and (self._parts[0], self._parts[1].copy()))
 
     def _adopt(self, parts: tuple[Learner, CombinerEngine], labels: Labels | None) -> None:
         """Takes on the size and the labels of the first forecasts."""

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Subject(Protocol):
+class Watched(Protocol):
+    def _note_reading(self) -> None: ...
+
+
+class Subject(Watched, Protocol):
     """What a result asks of the learner that it describes."""
 
     _engine: Engine
@@ -39,7 +43,6 @@ class Subject(Protocol):
     def weights(self) -> Floats: ...
     def _bound(self, evidence: Evidence) -> float | None: ...
     def _caveat(self, evidence: Evidence) -> str | None: ...
-    def _note_reading(self) -> None: ...
     def _could_be_watched(self) -> bool: ...
 
 
@@ -58,9 +61,9 @@ class Result:
     """
 
     #: The learner that plays on, and whose choice `final_weights` gives away.
-    _source: weakref.ref[Subject] | None = None
+    _source: weakref.ref[Watched] | None = None
 
-    def __init__(self, learner: Subject, history: dict[str, Any], source: Subject | None = None) -> None:
+    def __init__(self, learner: Subject, history: dict[str, Any], source: Watched | None = None) -> None:
         self._learner = learner
         self.history = history
         self._source = None if source is None else weakref.ref(source)

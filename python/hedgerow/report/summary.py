@@ -3,6 +3,9 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 _MOST_ROWS = 40
 
 
@@ -43,3 +46,17 @@ class Summary(dict[Hashable, dict[str, Any]]):
         table = '<table class="tex2jax_ignore mathjax_ignore">'
         note = self.note and f'<tr><td colspan="{len(self._cells()[0])}">{escape(self.note)}</td></tr>'
         return f"{table}<caption>{escape(self.title)}</caption>{''.join(rows)}{note}</table>"
+
+
+def over_members(figures: Mapping[str, NDArray[Any]], title: str) -> Summary:
+    """The range of each figure over the members of a batch who have it."""
+
+    def row(values: NDArray[Any]) -> dict[str, Any]:
+        known = values[~np.isnan(values)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = (
+                [known.min().item(), known.mean().item(), known.max().item()] if len(known) else [None] * 3
+            )
+        return dict(zip(["lowest", "mean", "highest"], found, strict=True))
+
+    return Summary({name: row(values) for name, values in figures.items()}, title)
