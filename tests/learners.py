@@ -80,8 +80,18 @@ every_class = pytest.mark.parametrize("make", PLAINEST, ids=repr)
 both_backends = pytest.mark.parametrize("backend", ["rust", "numpy"])
 
 
+EVERYTHING = ["loss", "regret", "actions", "weights"]
+
+
 def random_losses(rounds, n, seed=0):
     return np.random.default_rng(seed).random((rounds, n))
+
+
+def rounds_for(make, n):
+    # A bandit's estimates amplify rounding from round to round.
+    if make.is_bandit and make.keywords.get("eta", 0) > 0.1:
+        return 12
+    return 70 if n > 100 or make.is_bandit else 300
 
 
 def step(make, learner, row):
@@ -89,7 +99,7 @@ def step(make, learner, row):
 
 
 def state(learner, *ignored):
-    """Equal exactly when two learners or combiners are the same to the bit."""
+    """Equal exactly when two learners, combiners or batches are the same to the bit."""
     record = {key: value for key, value in learner.__getstate__().items() if key not in ignored}
     return hashlib.sha256(repr(_plain(record)).encode()).hexdigest()
 
@@ -97,6 +107,8 @@ def state(learner, *ignored):
 def _plain(value):
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
     return value.tobytes() if isinstance(value, np.ndarray) else value
 
 

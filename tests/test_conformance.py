@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from learners import (
     CLASSES,
+    EVERYTHING,
     REFUSED,
     VARIANTS,
     assert_close,
@@ -15,6 +16,7 @@ from learners import (
     every_class,
     every_variant,
     random_losses,
+    rounds_for,
     state,
     step,
 )
@@ -23,18 +25,6 @@ import hedgerow as hr
 
 # Each side of every vector width, register shape and tile size.
 SIZES = [1, 2, 3, 4, 5, 8, 9, 16, 17, 25, 32, 33, 100, 1031, 4101]
-EVERYTHING = ["loss", "regret", "actions", "weights"]
-
-
-def rounds_for(make, n):
-    # A bandit's estimates amplify rounding from round to round.
-    return (
-        12
-        if make.is_bandit and make.keywords.get("eta", 0) > 0.1
-        else 70
-        if n > 100 or make.is_bandit
-        else 300
-    )
 
 
 @functools.cache
