@@ -37,6 +37,9 @@ LEARNERS = {
 }
 OTHERS = {
     "combiner": lambda n, **keywords: hr.Combiner(hr.BOA(n, prior={"a": 1, "b": 2, "c": 3}, **keywords)),
+    "copies": lambda n, **keywords: hr.Batch(hr.FTPL(n, epsilon=0.5, **keywords), 2),
+    "grid": lambda n, **keywords: hr.Batch([hr.FixedShare(n, eta=eta, **keywords) for eta in (0.5, None)]),
+    "combiners": lambda n, **keywords: hr.Batch(hr.Combiner(hr.MLpol(n, **keywords)), 2),
 }
 EXAMPLES = LEARNERS | OTHERS
 FILES = [
@@ -55,8 +58,11 @@ def play(model, rows):
     """A combiner is left with outcomes still waiting."""
     if isinstance(model, hr.Combiner):
         return model.run(rows, rows.mean(axis=1), delay=2).predictions
+    if isinstance(model, hr.Batch) and isinstance(model[0], hr.Combiner):
+        return model.run(rows, rows[:, :2]).predictions
     result = model.run(rows, record=["actions", "regret"])
-    return np.concatenate([*result.history.values(), result.final_weights, *result.curve])
+    curve = () if isinstance(model, hr.Batch) else result.curve
+    return np.concatenate([*result.history.values(), result.final_weights, *curve], axis=None)
 
 
 def assert_same_figures(found, expected):
