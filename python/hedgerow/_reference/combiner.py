@@ -103,9 +103,11 @@ class ReferenceCombiner(Shared):
         self.check(forecasts, outcome, confidences)
         prediction, weights, _ = self.mix(forecasts, confidences)
         if not np.isnan(outcome):
-            # Earlier rounds are never learnt after this one.
-            earlier = [lesson._replace(due=min(lesson.due, self.t + delay)) for lesson in self.waiting]
-            self.waiting = [*earlier, Lesson(self.t, self.t + delay, outcome, forecasts, confidences)]
+            due = self.t + delay
+            if self.waiting and self.waiting[-1].due > due:
+                # Earlier rounds are never learnt after this one.
+                self.waiting = [lesson._replace(due=min(lesson.due, due)) for lesson in self.waiting]
+            self.waiting = [*self.waiting, Lesson(self.t, due, outcome, forecasts, confidences)]
         while self.waiting and self.waiting[0].due <= self.t:
             self.learn(self.waiting[0])
             self.waiting = self.waiting[1:]
