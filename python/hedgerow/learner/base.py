@@ -84,6 +84,12 @@ class Learner(Saveable, Player[Result]):
         vars(twin)["_engine"] = engine
         return twin
 
+    def _afresh(self, seed: int) -> Self:
+        """This learner's parameters at their first round, with another seed."""
+        twin = self._with(self._new_engine(seed))
+        twin._seed = seed
+        return twin
+
     @property
     def n_experts(self) -> int:
         return self._spec.n_experts

@@ -1,6 +1,7 @@
 """Follow the Perturbed Leader, and the leader without noise."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -88,6 +89,11 @@ class FTPL(LeaderRule):
         law = {"epsilon": epsilon, "scale": scale, "noise": noise}
         spec = Spec("fresh_ftpl" if redraw else "ftpl", n_experts, law, limits=limits)
         self._start(spec, parameters, seed, backend)
+
+    def _afresh(self, seed: int) -> Self:
+        twin = super()._afresh(seed)
+        twin._first_read = None
+        return twin
 
     def _note_reading(self) -> None:
         if self._first_read is None and not self._parameters["redraw"]:

@@ -23,7 +23,4 @@ class Template:
 
     def start(self, seed: int) -> Learner:
         """A learner at its first round."""
-        learner = self.learner._with(self.learner._new_engine(seed))
-        learner._seed = seed
-        vars(learner).pop("_first_read", None)
-        return learner
+        return self.learner._afresh(seed)
