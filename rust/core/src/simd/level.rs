@@ -60,6 +60,8 @@ pub trait Cpu {
     type Two: Lanes;
     type Four: Lanes;
     type Eight: Lanes;
+    /// Whether its registers have room for a few columns. Code that tries takes long to build.
+    const IS_ROOMY: bool;
 }
 
 /// Private, so that [`dispatch`] is the only way to a vector.
@@ -67,7 +69,7 @@ pub trait Cpu {
 struct Detected<S>(PhantomData<S>);
 
 macro_rules! cpus {
-    ($($simd:ty),*) => {$(
+    ($($simd:ty: $is_roomy:expr),*) => {$(
         impl Proof for Detected<$simd> {
             type Simd = $simd;
             // SAFETY: only `dispatch` names this type, and only for a level that the CPU has.
@@ -78,12 +80,13 @@ macro_rules! cpus {
             type Two = Pack<Self, f64x2<$simd>>;
             type Four = Pack<Self, f64x4<$simd>>;
             type Eight = Pack<Self, f64x8<$simd>>;
+            const IS_ROOMY: bool = $is_roomy;
         }
     )*};
 }
-cpus!(Baseline);
+cpus!(Baseline: cfg!(target_arch = "aarch64"));
 #[cfg(target_arch = "x86_64")]
-cpus!(Avx2, Avx512);
+cpus!(Avx2: true, Avx512: true);
 
 /// Work that is compiled for each level. It switches the instructions on with [`Lanes::enter`].
 pub trait Job {

@@ -61,7 +61,10 @@ impl<'a, T: Task<'a>> Job for Call<'_, 'a, T> {
         let length = self.view.length();
         if const { T::SIDE_BY_SIDE } && self.view.lanes() > 1 {
             self.on::<SideBySide<C::Eight>>()
-        } else if const { T::IN_REGISTERS } && length <= MOST_HELD * WIDEST && self.rows.count > 1 {
+        } else if const { T::IN_REGISTERS && C::IS_ROOMY }
+            && length <= MOST_HELD * WIDEST
+            && self.rows.count > 1
+        {
             match length {
                 ..=2 => self.on::<Alone<C::Two, 1, false>>(),
                 3..=4 => self.on::<Alone<C::Four, 1, false>>(),
