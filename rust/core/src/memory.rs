@@ -7,9 +7,11 @@ use memmap2::MmapMut;
 use crate::error::{Error, Result};
 use crate::simd::WIDEST;
 
-/// From this many values (2 MB) a buffer gets pages of its own, so that they can be huge ones:
+/// Values in a huge page.
+const HUGE_PAGE: usize = 1 << 18;
+/// From this many values (1 MB) a buffer gets pages of its own, so that they can be huge ones:
 /// faulting in small pages costs as much as several rounds.
-const MAPPED: usize = 1 << 18;
+const MAPPED: usize = HUGE_PAGE / 2;
 /// Values in a small page.
 const PAGE: usize = 512;
 
@@ -43,7 +45,7 @@ pub(crate) fn check_room(count: usize, each: usize) -> Result<()> {
 /// For something that keeps growing: checks that a few times `bytes` would still leave room for the
 /// small allocations that cannot report failure.
 pub(crate) fn check_headroom(bytes: usize) -> Result<()> {
-    check_room(1, MAPPED + bytes)
+    check_room(1, HUGE_PAGE + bytes)
 }
 
 /// Zeroed values that start on a cache line and fill whole vectors.
@@ -74,7 +76,7 @@ impl Buffer {
             let start = values.as_ptr().addr().wrapping_neg() / 8 % WIDEST;
             return Ok(Self::Heap { values, start, length });
         }
-        let pages = length.checked_next_multiple_of(MAPPED).and_then(|length| length.checked_mul(8));
+        let pages = length.checked_next_multiple_of(HUGE_PAGE).and_then(|length| length.checked_mul(8));
         let map = MmapMut::map_anon(pages.ok_or_else(too_large)?).map_err(|_| too_large())?;
         #[cfg(target_os = "linux")]
         map.advise(memmap2::Advice::HugePage).ok();

@@ -6,9 +6,11 @@ use crate::sweep::Rows;
 
 /// Rows of losses as float64, for one learner or several side by side, with each one's interval.
 #[derive(Clone, Copy)]
+// Aligned, since a vector that is stored across two pages costs as much as a small round.
+#[repr(C, align(64))]
 pub(crate) struct Block<'a> {
-    pub rows: Rows<'a>,
     pub intervals: Interval<Each>,
+    pub rows: Rows<'a>,
     /// Every loss is 0 or 1.
     pub binary: bool,
 }

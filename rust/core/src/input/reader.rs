@@ -64,7 +64,9 @@ impl Reader {
             }
             .each(),
         };
-        self.shared = (matrix.member_stride == 0).then_some((rows, intervals));
+        if matrix.member_stride == 0 {
+            self.shared = Some((rows, intervals));
+        }
         let mut rows = Rows::packed(out, count, length);
         if let (Values::F64(values), 1..) = (theirs.values, matrix.member_stride) {
             // While these learners play, the next ones' losses are fetched.

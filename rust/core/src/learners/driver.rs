@@ -59,7 +59,11 @@ impl Kind {
         mut curve: Option<&mut Curve>,
         room: &'r mut RoundsRoom,
     ) -> Result<&'r [f64]> {
-        let most = rows.len().min(rounds_until_booking::<X>(group, curve.as_deref()));
+        let most = if rows.len() == 1 {
+            1
+        } else {
+            rows.len().min(rounds_until_booking::<X>(group, curve.as_deref()))
+        };
         if const { X::LEN == 1 }
             && matrix.width > SOLO_TILE
             && rows.len() > 1

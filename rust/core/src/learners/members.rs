@@ -25,7 +25,7 @@ impl Learners {
     /// Copies of the first learner, each with a seed of its own.
     pub fn copies(&mut self, members: usize, seed: u64) -> Result<Self> {
         let mut batch = self.blank(members)?;
-        batch.table.copy_members(&mut self.table, (0..members).map(|member| (member, 0)))?;
+        batch.table.fill_from(&mut self.table)?;
         batch.seed(|member| member_seed(seed, member as u64))?;
         Ok(batch)
     }

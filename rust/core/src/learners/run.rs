@@ -16,6 +16,8 @@ use crate::threads;
 
 /// Rounds that a group plays before the next group has its turn, so that their losses share pages.
 const TURN: usize = 64;
+/// On one matrix for all, a turn is as long as the first-level cache allows: this many losses of a learner.
+const SHARED_TURN: usize = 384;
 /// The fewest losses that repay handing some groups to another core.
 const LEAST_SHARE: usize = 1000;
 /// No learner plays more rounds than a float can count.
@@ -57,7 +59,8 @@ fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<
     let Workspace { scratch, rounds: room } = workspace;
     let one_by_one = share.history.needs_every_round();
     room.reader.forget();
-    for turn in pieces(share.rows.clone(), if members > X::LEN { TURN } else { usize::MAX }) {
+    let turn = if matrix.member_stride == 0 { TURN.max(SHARED_TURN / matrix.width) } else { TURN };
+    for turn in pieces(share.rows.clone(), if members > X::LEN { turn } else { usize::MAX }) {
         for group in share.section.groups.clone() {
             let mut group = Group::of(&mut share.section, group, scratch, threads);
             let (start, count, mut row) = (group.members.start, group.members.len(), turn.start);

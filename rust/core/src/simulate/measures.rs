@@ -112,10 +112,11 @@ fn follow<X: Lanes>(track: &mut Track, paid: &[f64], comparators: &Comparators) 
     let mut total = X::load(&track.total_loss);
     let regrets =
         track.regrets[comparators.first_point * REGRETS * X::LEN..].chunks_exact_mut(REGRETS * X::LEN);
-    let stretches =
-        paid.chunks(comparators.stride * X::LEN).zip(comparators.totals.chunks_exact(REGRETS * X::LEN));
-    for ((paid, totals), regrets) in stretches.zip(regrets) {
-        for paid in paid.chunks_exact(X::LEN) {
+    let points = (paid.len() / X::LEN).div_ceil(comparators.stride);
+    let mut paid = paid.chunks_exact(X::LEN);
+    for (totals, regrets) in comparators.totals.chunks_exact(REGRETS * X::LEN).zip(regrets).take(points) {
+        for _ in 0..comparators.stride {
+            let Some(paid) = paid.next() else { break };
             total = total + X::load(paid);
         }
         (total - X::load(totals)).store(regrets);

@@ -23,7 +23,7 @@ impl<'a, L: Layout> Experts<'a, L> {
     /// Lends the `used` columns to `work`, and writes back what was held in registers.
     #[inline(always)]
     pub(super) fn lend<T>(
-        view: View,
+        view: &mut View,
         used: Columns,
         rows: Rows<'a>,
         threads: usize,

@@ -234,6 +234,22 @@ impl Table {
         Ok(())
     }
 
+    /// Makes every learner a copy of the first of another table. Columns of zeros still take no memory.
+    pub fn fill_from(&mut self, source: &mut Self) -> Result<()> {
+        let (here, there) = (self.shape, source.shape);
+        for array in self.arrays() {
+            if matches!(source.slot(array).0, Slot::Blank) {
+                continue;
+            }
+            let (values, source, stride) = (self.write(array)?, source.read(array)?, here.stride(array));
+            for lane in 0..here.lanes {
+                copy_strided(&mut values[lane..], here.lanes, source, there.lanes, here.entries(array));
+            }
+            (1..here.groups()).for_each(|group| values.copy_within(..stride, group * stride));
+        }
+        Ok(())
+    }
+
     /// Takes on the state of a table of the same shape, in the memory that this one has.
     pub fn copy_from(&mut self, source: &mut Self) -> Result<()> {
         self.arrays().try_for_each(|array| {
@@ -246,7 +262,7 @@ impl Table {
     }
 
     /// Lends all the groups, with those of the kept columns that are asked for.
-    #[inline]
+    #[inline(always)]
     pub fn lend(&mut self, reads: Columns, writes: Columns) -> Result<Section<'_>> {
         let (shape, groups) = (self.shape, self.shape.groups());
         let length = groups * shape.stride(ANY_COLUMN);

@@ -21,18 +21,19 @@ pub trait Task<'a>: Sized {
 }
 
 #[inline(always)]
-pub fn perform<'a, T: Task<'a>>(task: T, view: View, rows: Rows<'a>, threads: usize) -> T::Output {
-    dispatch(Call { task, view, rows, threads })
+pub fn perform<'a, T: Task<'a>>(task: T, mut view: View, rows: Rows<'a>, threads: usize) -> T::Output {
+    dispatch(Call { task, view: &mut view, rows, threads })
 }
 
-struct Call<'v, 'a, T> {
+struct Call<'v, 'c, 'a, T> {
     task: T,
-    view: View<'v>,
+    /// Borrowed, since a copy would wait for the stores that have just made it.
+    view: &'v mut View<'c>,
     rows: Rows<'a>,
     threads: usize,
 }
 
-impl<'a, T: Task<'a>> Call<'_, 'a, T> {
+impl<'a, T: Task<'a>> Call<'_, '_, 'a, T> {
     /// Each layout gets a function of its own.
     #[inline(always)]
     fn on<L: Layout>(self) -> T::Output {
@@ -53,7 +54,7 @@ impl<'a, T: Task<'a>> Call<'_, 'a, T> {
     }
 }
 
-impl<'a, T: Task<'a>> Job for Call<'_, 'a, T> {
+impl<'a, T: Task<'a>> Job for Call<'_, '_, 'a, T> {
     type Output = T::Output;
 
     #[inline(always)]
