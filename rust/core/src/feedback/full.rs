@@ -5,7 +5,7 @@ use super::tiles::{Span, TilePlay, play_tiles};
 use crate::error::Result;
 use crate::group::{Book, Group, Scalars};
 use crate::input::{Block, Interval};
-use crate::rules::pace::{BINARY, BRISK, CAREFUL, GENTLE, Pace};
+use crate::rules::pace::{BINARY, BRISK, CAREFUL, GENTLE, Pace, STEADY};
 use crate::rules::rule::{FullFeedback, Kept, Now, Numbers, Outlook, Separable, WEIGHT};
 use crate::sampling::invert_each;
 use crate::simd::{Each, Lanes, for_lanes};
@@ -84,6 +84,8 @@ fn play_rounds<R: FullFeedback, L: Layout>(
             play_stretch::<R, L, BINARY>(rule, experts, now, rows, &mut outcomes);
         } else if const { Pace::Gentle.is_among(R::PACES) } && pace == Pace::Gentle {
             play_stretch::<R, L, GENTLE>(rule, experts, now, rows, &mut outcomes);
+        } else if const { Pace::Steady.is_among(R::PACES) } && pace == Pace::Steady {
+            play_stretch::<R, L, STEADY>(rule, experts, now, rows, &mut outcomes);
         } else if const { Pace::Brisk.is_among(R::PACES) } && pace == Pace::Brisk {
             play_stretch::<R, L, BRISK>(rule, experts, now, rows, &mut outcomes);
         } else {

@@ -69,8 +69,8 @@ impl Reader {
         }
         let mut rows = Rows::packed(out, count, length);
         if let (Values::F64(values), 1..) = (theirs.values, matrix.member_stride) {
-            // While these learners play, the next ones' losses are fetched.
-            let next = values.as_ptr().wrapping_add(start + X::LEN * matrix.member_stride);
+            // While these learners play, the next ones' losses are fetched. Their first cache line is here already.
+            let next = values.as_ptr().wrapping_add(start + X::LEN * matrix.member_stride + X::LEN - 1);
             rows.ahead = next.addr().wrapping_sub(rows.values.as_ptr().addr()) / size_of::<f64>();
             rows.drift = matrix.row_stride.wrapping_sub(length);
         }
@@ -88,9 +88,10 @@ fn side_by_side<X: Lanes, T: Element>(
 ) -> Interval<X> {
     let (Matrix { width, row_stride, member_stride, column_stride, .. }, sign) = (*matrix, matrix.sign());
     let mut scan = Scan::<X>::new();
-    for (row, out) in out.chunks_exact_mut(width * X::LEN).enumerate() {
-        let values = &values[row * row_stride..];
-        if column_stride != 1 || width == 1 || members < X::LEN || member_stride == 0 {
+    let rows = out.chunks_exact_mut(width * X::LEN);
+    if column_stride != 1 || width == 1 || members < X::LEN || member_stride == 0 {
+        for (row, out) in rows.enumerate() {
+            let values = &values[row * row_stride..];
             for (expert, out) in out.chunks_exact_mut(X::LEN).enumerate() {
                 let entry = |lane: usize| {
                     values[lane.min(members - 1) * member_stride + expert * column_stride].into()
@@ -99,22 +100,25 @@ fn side_by_side<X: Lanes, T: Element>(
                 losses.store(out);
                 scan.add(losses, losses);
             }
-            continue;
         }
-        let mut rows = [&values[..width]; WIDEST];
-        for (lane, row) in rows.iter_mut().enumerate() {
-            *row = &values[lane * member_stride..][..width];
-        }
+        return scan.finish_each();
+    }
+    // Of one length, so that one bounds check serves them all.
+    let extent = (rows.len() - 1) * row_stride + width;
+    let mut theirs = [&values[..extent]; WIDEST];
+    for (lane, own) in theirs.iter_mut().enumerate() {
+        *own = &values[lane * member_stride..][..extent];
+    }
+    for (row, out) in rows.enumerate() {
         // Two experts at a time: loading pairs does most of the transposing.
         for expert in overlapping(width, 2) {
-            let mut pairs = [0.0; 2 * WIDEST];
-            for (pair, row) in pairs.chunks_exact_mut(2).zip(rows) {
-                let [first, second] = row[expert..][..2] else { continue };
-                pair.copy_from_slice(&[first.into(), second.into()]);
+            let mut pairs = [[0.0; WIDEST]; 2];
+            for (lane, own) in theirs.iter().enumerate() {
+                let [first, second] = own[row * row_stride + expert..][..2] else { continue };
+                pairs[lane % 2][lane / 2 * 2..][..2].copy_from_slice(&[first.into(), second.into()]);
             }
-            let (first, second) = X::load(&pairs).deinterleave(X::load(&pairs[WIDEST..]));
-            let (first, second, out) =
-                (first * sign, second * sign, &mut out[expert * X::LEN..][..2 * X::LEN]);
+            let (even, odd) = (X::load(&pairs[0]) * sign, X::load(&pairs[1]) * sign);
+            let ((first, second), out) = (even.swap_across(odd), &mut out[expert * X::LEN..][..2 * X::LEN]);
             first.store(out);
             second.store(&mut out[X::LEN..]);
             scan.add(first, second);

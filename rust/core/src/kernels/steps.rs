@@ -8,7 +8,7 @@ use crate::learners::{RuleSpec, Spec};
 use crate::rules::fixed_share::{Mixture, POSTERIOR, reweigh};
 use crate::rules::ftpl::standing;
 use crate::rules::noise::{HEAD_START, Noise};
-use crate::rules::pace::{BRISK, CAREFUL, Decay, GENTLE, Pace};
+use crate::rules::pace::{BRISK, CAREFUL, Decay, GENTLE, Pace, STEADY};
 use crate::rules::prior::Prior;
 use crate::rules::rule::{Numbers, WEIGHT};
 use crate::simd::{Each, Lanes, rarely};
@@ -117,6 +117,7 @@ impl Task<'_> for Share {
         let (pace, mut decay) = Decay::plan(L::X::load(&self.eta), Interval::splat(self.interval), false);
         let (mass, (mut sum, paid)) = match pace {
             Pace::Gentle => multiply::<L, GENTLE>(experts, decay),
+            Pace::Steady => multiply::<L, STEADY>(experts, decay),
             Pace::Brisk => multiply::<L, BRISK>(experts, decay),
             _ => {
                 decay.shift = sweep!(experts, |at| Min(at

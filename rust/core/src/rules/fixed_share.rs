@@ -64,8 +64,13 @@ impl<X: Lanes> Mixture<X> {
 
     #[inline(always)]
     pub fn weight<L: Layout<X = X>>(self, at: &At<L>, prior: Prior) -> L::V {
-        L::spread(self.mass)
-            .mul_add(prior.at(at) * L::spread(self.share), at.get(POSTERIOR) * L::spread(self.keep))
+        let (posterior, keep) = (at.get(POSTERIOR), L::spread(self.keep));
+        if const { L::HELD > 0 } {
+            // A short round waits for the last one's mass, so that comes in last.
+            return L::spread(self.mass).mul_add(prior.at(at) * self.share, posterior * keep);
+        }
+        let floor = L::spread(self.mass * (self.share * prior.uniform));
+        posterior.mul_add(keep, if prior.given { prior.at(at) * (self.mass * self.share) } else { floor })
     }
 }
 

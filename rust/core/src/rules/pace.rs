@@ -1,7 +1,7 @@
 //! How much arithmetic exp(-eta loss) needs in a stretch of rounds. Each pace is accurate where it is chosen.
 
 use crate::input::Interval;
-use crate::simd::math::{SMALL, TINY, exp_small, exp_tiny};
+use crate::simd::math::{SLIGHT, SMALL, TINY, exp_slight, exp_small, exp_tiny};
 use crate::simd::{Lanes, exp};
 use crate::sweep::Layout;
 
@@ -14,6 +14,8 @@ pub enum Pace {
     Binary,
     /// Exponents stay within [`TINY`].
     Gentle,
+    /// Exponents stay within [`SLIGHT`].
+    Steady,
     /// Exponents stay within [`SMALL`].
     Brisk,
     /// Any losses at all. A rule must take this pace whatever it chose.
@@ -22,11 +24,12 @@ pub enum Pace {
 
 pub const BINARY: u8 = Pace::Binary as u8;
 pub const GENTLE: u8 = Pace::Gentle as u8;
+pub const STEADY: u8 = Pace::Steady as u8;
 pub const BRISK: u8 = Pace::Brisk as u8;
 pub const CAREFUL: u8 = Pace::Careful as u8;
 
 impl Pace {
-    pub const FASTER: &[Self] = &[Self::Binary, Self::Gentle, Self::Brisk];
+    pub const FASTER: &[Self] = &[Self::Binary, Self::Gentle, Self::Steady, Self::Brisk];
 
     pub const fn is_among(self, paces: &[Self]) -> bool {
         let [first, rest @ ..] = paces else { return false };
@@ -58,6 +61,8 @@ impl<X: Lanes> Decay<X> {
             Pace::Binary
         } else if X::all(reach.at_most(X::splat(TINY))) {
             Pace::Gentle
+        } else if X::all(reach.at_most(X::splat(SLIGHT))) {
+            Pace::Steady
         } else if X::all(reach.at_most(X::splat(SMALL))) {
             Pace::Brisk
         } else {
@@ -72,6 +77,7 @@ impl<X: Lanes> Decay<X> {
         match PACE {
             BINARY => L::V::select(loss.above(0.5), L::spread(self.ends[1]), L::spread(self.ends[0])),
             GENTLE => exp_tiny(exponent),
+            STEADY => exp_slight(exponent),
             BRISK => exp_small(exponent),
             _ => exp(exponent),
         }

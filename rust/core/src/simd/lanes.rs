@@ -67,8 +67,8 @@ pub trait Lanes:
 
     /// The lanes of the two vectors, taken in turn.
     fn interleave(self, other: Self) -> (Self, Self);
-    /// The even lanes of the two vectors, and the odd ones.
-    fn deinterleave(self, other: Self) -> (Self, Self);
+    /// Swaps this vector's odd lanes with the other's even ones.
+    fn swap_across(self, other: Self) -> (Self, Self);
 
     fn sum(self) -> f64;
     fn lowest(self) -> f64;
@@ -210,7 +210,7 @@ impl Lanes for f64 {
         any(mask: bool) -> bool = mask;
         all(mask: bool) -> bool = mask;
         interleave(self, other: f64) -> (f64, f64) = (self, other);
-        deinterleave(self, other: f64) -> (f64, f64) = (self, other);
+        swap_across(self, other: f64) -> (f64, f64) = (self, other);
         sum(self) -> f64 = self;
         lowest(self) -> f64 = self;
         highest(self) -> f64 = self;

@@ -6,6 +6,8 @@ use super::{Lanes, Words};
 
 /// The largest |x| that [`exp_tiny`] takes: the first term it omits is below 2^-54.
 pub const TINY: f64 = 1.0 / 64.0;
+/// The largest |x| that [`exp_slight`] takes.
+pub const SLIGHT: f64 = 0.1;
 /// The largest |x| that [`exp_small`] takes.
 pub const SMALL: f64 = LN_2 / 2.0;
 /// Below this, [`exp`] gives 0 rather than a subnormal number, which is slow on many CPUs.
@@ -42,7 +44,24 @@ pub fn exp_tiny<V: Lanes>(x: V) -> V {
     polynomial(x, [1.0, 1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0])
 }
 
-/// e^x for |x| <= [`SMALL`], from a Chebyshev fit of (e^x - 1 - x) / x^2.
+/// e^x for |x| <= [`SLIGHT`], from a Chebyshev fit of (e^x - 1 - x) / x^2.
+#[inline(always)]
+pub fn exp_slight<V: Lanes>(x: V) -> V {
+    const COEFFICIENTS: [f64; 9] = [
+        1.0,
+        1.0,
+        0.5,
+        0.16666666666696814,
+        0.04166666666673557,
+        0.008333333092169208,
+        0.0013888888544373464,
+        0.0001984609293584788,
+        2.4807099352630318e-05,
+    ];
+    polynomial(x, COEFFICIENTS)
+}
+
+/// e^x for |x| <= [`SMALL`], likewise.
 #[inline(always)]
 pub fn exp_small<V: Lanes>(x: V) -> V {
     const COEFFICIENTS: [f64; 12] = [
@@ -139,6 +158,7 @@ mod tests {
     #[test]
     fn each_function_is_within_two_ulps() {
         assert_ulps!(exp_tiny, f64::exp, -TINY, TINY, f64::from);
+        assert_ulps!(exp_slight, f64::exp, -SLIGHT, SLIGHT, f64::from);
         assert_ulps!(exp_small, f64::exp, -SMALL, SMALL, f64::from);
         assert_ulps!(exp, f64::exp, -707.9, 709.0, f64::from);
         assert_ulps!(ln, f64::ln, -700.0, 700.0, f64::exp);

@@ -80,8 +80,11 @@ impl<P: Proof, V: SimdFloat<P::Simd, Element = f64>> Lanes for Pack<P, V> {
         any(mask: V::Mask) -> bool = mask.any_true();
         all(mask: V::Mask) -> bool = mask.all_true();
         interleave(self, other: Self) -> (Self, Self) = (pack(self.0.zip_low(other.0)), pack(self.0.zip_high(other.0)));
-        deinterleave(self, other: Self) -> (Self, Self) =
-            (pack(self.0.unzip_low(other.0)), pack(self.0.unzip_high(other.0)));
+        swap_across(self, other: Self) -> (Self, Self) = {
+            let even = V::Mask::from_bitmask(P::TOKEN, 0b0101_0101);
+            let (ours, theirs) = (self.0.slide_within_blocks::<1>(self.0), other.0.slide_within_blocks::<1>(other.0));
+            (pack(even.select(self.0, theirs)), pack(even.select(ours, other.0)))
+        };
         sum(self) -> f64 = self.0.reduce_sum();
         lowest(self) -> f64 = self.0.reduce_min();
         highest(self) -> f64 = self.0.reduce_max();
