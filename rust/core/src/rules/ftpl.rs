@@ -67,6 +67,8 @@ pub(crate) struct Notes<X> {
     /// The choices for the last round and for the coming one.
     last: Leader<X>,
     next: Leader<X>,
+    /// Whether every loss of the stretch can be booked plainly.
+    is_plain: bool,
 }
 
 impl<const FRESH: bool> Rule for Ftpl<FRESH> {
@@ -117,6 +119,16 @@ impl<const FRESH: bool> Ftpl<FRESH> {
         }
     }
 
+    #[inline(always)]
+    fn book<L: Layout>(experts: &mut Experts<L>, now: &Now<Self, L::X>) {
+        if now.notes.is_plain {
+            sweep!(experts, |at| _ = tally(at, at.loss()));
+        } else {
+            let limit = plain_limit(&now.numbers);
+            sweep!(experts, |at| tally_by_size(at, at.loss(), limit));
+        }
+    }
+
     /// Finds the leader, and sets the bars against them.
     #[inline(always)]
     fn elect<L: Layout>(self, experts: &mut Experts<L>) -> Leader<L::X> {
@@ -157,8 +169,8 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
         now: &mut Now<Self, L::X>,
         outlook: Outlook<L::X>,
     ) -> (Pace, usize) {
-        let is_plain = L::X::all(outlook.interval.magnitude().at_most(plain_limit(&now.numbers)));
-        if FRESH || !is_plain || self.foresight || outlook.rounds == 1 {
+        now.notes.is_plain = L::X::all(outlook.interval.magnitude().at_most(plain_limit(&now.numbers)));
+        if FRESH || !now.notes.is_plain || self.foresight || outlook.rounds == 1 {
             return (Pace::Careful, outlook.rounds);
         }
         now.notes.next = self.elect(experts);
@@ -168,23 +180,22 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     #[inline(always)]
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
         if const { PACE == CAREFUL } {
-            let limit = plain_limit(&now.numbers);
             if const { FRESH } {
                 self.draw(experts, &now.numbers, now.round);
             }
             if self.foresight {
-                sweep!(experts, |at| tally_by_size(at, at.loss(), limit));
+                Self::book(experts, now);
             }
             now.notes.last = self.find_leader(experts);
             if !self.foresight {
-                sweep!(experts, |at| tally_by_size(at, at.loss(), limit));
+                Self::book(experts, now);
             }
             return experts.input(now.notes.last.expert);
         }
         let leader = now.notes.next;
         let paid = experts.input(leader.expert);
         let recent = leader.recent + paid;
-        now.notes = Notes { last: leader, next: Leader { recent, ..leader } };
+        (now.notes.last, now.notes.next) = (leader, Leader { recent, ..leader });
         if L::X::any(sweep!(experts, |at| Any((tally(at, at.loss()) - recent).less(at.get(BAR))))) {
             rarely();
             now.notes.next = self.elect(experts);
