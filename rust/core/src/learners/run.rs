@@ -14,10 +14,13 @@ use crate::simd::{Lanes, for_lanes};
 use crate::sweep::{Columns, Rows, Section};
 use crate::threads;
 
-/// Rounds that a group plays before the next group has its turn, so that their losses share pages.
-const TURN: usize = 64;
-/// On one matrix for all, a turn is as long as the first-level cache allows: this many losses of a learner.
-const SHARED_TURN: usize = 384;
+/// A group plays about this many losses of each member before the next group has its turn, so that
+/// the transposed losses stay in cache.
+const TURN: usize = 768;
+/// A turn of fewer rounds would not repay fetching the group's state.
+const LEAST_TURN: usize = 12;
+/// With losses of their own, each round of a turn is in other pages.
+const MOST_PAGES: usize = 64;
 /// The fewest losses that repay handing some groups to another core.
 const LEAST_SHARE: usize = 1000;
 /// No learner plays more rounds than a float can count.
@@ -59,7 +62,8 @@ fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<
     let Workspace { scratch, rounds: room } = workspace;
     let one_by_one = share.history.needs_every_round();
     room.reader.forget();
-    let turn = if matrix.member_stride == 0 { TURN.max(SHARED_TURN / matrix.width) } else { TURN };
+    let turn = if X::LEN == 1 { MOST_PAGES } else { (TURN / matrix.width).max(LEAST_TURN) };
+    let turn = if matrix.member_stride == 0 { turn } else { turn.min(MOST_PAGES) };
     for turn in pieces(share.rows.clone(), if members > X::LEN { turn } else { usize::MAX }) {
         for group in share.section.groups.clone() {
             let mut group = Group::of(&mut share.section, group, scratch, threads);

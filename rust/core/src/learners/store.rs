@@ -13,7 +13,7 @@ use crate::simd::{Each, WIDEST};
 use crate::sweep::{Array, Columns, Table};
 
 /// Up to this many experts, putting the learners in the lanes repays transposing their losses.
-const WIDEST_SIDE_BY_SIDE: usize = 48;
+const WIDEST_SIDE_BY_SIDE: usize = 128;
 /// Fewer learners than this would leave most lanes idle.
 const FEWEST_SIDE_BY_SIDE: usize = 4;
 
