@@ -13,8 +13,8 @@ from hedgerow._data import Floats
 MOST_SHARES = 256
 # The most curves that are kept unasked, at 2 kB each.
 _MOST_CURVES = 4096
-# A share's sums cost about as much for each checkpoint as playing this many losses does.
-_LOSSES_FOR_A_SUM = 100
+# With this many losses in a share for each checkpoint, keeping its sums costs next to nothing.
+_LOSSES_FOR_A_SUM = 400
 _LANES = 8
 
 

@@ -40,7 +40,7 @@ def _mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
 def _masked(regret: Floats) -> Floats:
     """Masked where both totals are infinite, since they then have no difference."""
     undefined = np.isnan(regret)
-    return np.ma.masked_array(np.where(undefined, 0, regret), undefined) if undefined.any() else regret.copy()
+    return np.ma.masked_array(np.where(undefined, 0, regret), undefined) if undefined.any() else regret
 
 
 def _figure(value: Floats) -> float | None:
@@ -85,7 +85,7 @@ class Study:
         return vars(self) | ({"_plan": None} if self._environment is None else {})
 
     def _by_name(self, values: Floats) -> dict[Hashable, Floats]:
-        return {name: _masked(values[:, at]) for at, name in enumerate(self._templates)}
+        return dict(zip(self._templates, map(_masked, values.swapaxes(0, 1).copy()), strict=True))
 
     def _comparator(self, tracking: bool) -> int:
         if tracking and self._switches is None:
