@@ -33,6 +33,11 @@ def keep(data: Forecasts, threads: int | None) -> Keeping:
 
     # The copy takes about as long as the run, so it is made beside it.
     pool = ThreadPoolExecutor(1)
-    copying = pool.submit(data.copied)
-    pool.shutdown(wait=False)
+    try:
+        copying = pool.submit(data.copied)
+    except RuntimeError:
+        # A process that is short of memory can start no thread.
+        return keep(data, threads=1)
+    finally:
+        pool.shutdown(wait=False)
     return Keeping(data, copying.result)
