@@ -54,7 +54,8 @@ class Combination:
     ) -> None:
         """`is_repeated` says whether data that were too large to copy still give the same run."""
         self._data, self._loss, self._is_repeated = data, loss, is_repeated
-        self._learner, self.final_weights, predictions, weights, total_loss, self.scored_rounds = outcome
+        self._learner, self._weights, predictions, weights, total_loss, self.scored_rounds = outcome
+        self.final_weights = self._weights.copy()
         self.rounds, self.labels = data.matrix.rounds, self._learner.labels
         self.mean_loss = total_loss / self.scored_rounds if self.scored_rounds else np.nan
         self._predictions = predictions[: self.rounds].copy()
@@ -128,7 +129,7 @@ class Combination:
             name = names[expert]
             while name in rows:
                 name = f"{name} (expert)"
-            rows[name] = standing(expert + 2, float(self.final_weights[expert]))
+            rows[name] = standing(expert + 2, float(self._weights[expert]))
         return Summary(rows, f"{self._learner!r} under {self._loss.name} loss", standings.note())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
