@@ -22,6 +22,7 @@ from learners import (
 )
 
 import hedgerow as hr
+from hedgerow import _core
 
 # Each side of every vector width, register shape and tile size.
 SIZES = [1, 2, 3, 4, 5, 8, 9, 16, 17, 25, 32, 33, 100, 1031, 4101]
@@ -225,3 +226,12 @@ def test_repr_rebuilds_the_learner(make):
         assert "prior=..." in repr(learner)
     else:
         assert eval(repr(learner), vars(hr))._spec == learner._spec
+
+
+@every_variant
+def test_the_core_refuses_a_specification_that_it_does_not_know(make):
+    spec = make(3)._spec
+    with pytest.raises(ValueError, match="unknown field `etta`"):
+        _core.Engine(spec._replace(parameters={**spec.parameters, "etta": 1.0}), 0)
+    with pytest.raises(ValueError, match="unknown variant `hegde`"):
+        _core.Engine(spec._replace(rule="hegde"), 0)
