@@ -7,8 +7,10 @@ Peers are compiled before timing, and JAX gets its input already on the device.
 """
 
 import argparse
+import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -20,31 +22,48 @@ import hedgerow as hr
 ALPHA = 1e-3
 TUNED, STEEP = 0.01, 2.0  # a rate for a long horizon, and one that needs the full exp
 SIZES = (2, 10, 100, 1000, 10**4, 10**5, 10**6)
+READING = 1.5
+CORES = os.cpu_count()
+READERS = ThreadPoolExecutor(CORES)
 
 
 def rounds_for(n):
     return max(40, (4 * 10**6 if n < 50 else 2 * 10**7) // n)
 
 
-def race(label, ours, rivals, target, agree, repeats=3):
-    """Run the contenders in turn, print the ratio of best times, and say whether the row holds."""
-    contenders = {"hedgerow": ours, **rivals}
+def race(label, ours, rivals, target, agree, repeats=3, matrix=None):
+    """Run the contenders in turn, print the ratio of best times, and say whether the row holds.
+
+    With `matrix`, a row that is not behind also holds within READING times the time to read it.
+    """
+    contenders = {
+        "hedgerow": ours,
+        **rivals,
+        **({} if matrix is None else {"reading": partial(read, matrix)}),
+    }
     answers = {name: run() for name, run in contenders.items()}
     best = dict.fromkeys(contenders, np.inf)
     for _ in range(repeats):
         for name, run in contenders.items():
+            time.sleep(0.02)  # the last contender's threads stop spinning
             start = time.perf_counter()
             run()
             best[name] = min(best[name], time.perf_counter() - start)
     rival = min(rivals, key=best.get)
     ratio = best[rival] / best["hedgerow"]
+    if matrix is not None:
+        target = min(target, max(1, best[rival] / (READING * best["reading"])))
     right = all(agree(answers["hedgerow"], answers[name]) for name in rivals)
     verdict = "WRONG ANSWER" if not right else "ok" if ratio >= target else "short"
     print(
-        f"{label:42} {best['hedgerow'] * 1e3:9.2f} ms {ratio:6.2f}x {rival:6} target {target:g}x  {verdict}",
+        f"{label:46} {best['hedgerow'] * 1e3:9.2f} ms {ratio:6.2f}x {rival:6} target {target:.2g}x {verdict}",
         flush=True,
     )
     return verdict == "ok", label, ratio, target
+
+
+def read(matrix):
+    return max(READERS.map(np.max, np.array_split(matrix.reshape(-1), CORES)))
 
 
 def within(rtol, atol=0.0):
@@ -203,12 +222,79 @@ def combine(rng, sizes):
         )
 
 
+def batch(rng, sizes):
+    """Many learners at once: each on its own losses, a grid of rates on one matrix, and a call a round."""
+    for n in sizes or (2, 5, 10, 32, 200):
+        size = 1000
+        losses, same, rates = (
+            rng.random((10**7 // (size * n), size, n)),
+            np.full(size, 0.1),
+            np.geomspace(1e-3, 0.3, size),
+        )
+        alike = partial(hr.Batch, hr.FixedShare(n, eta=0.1, alpha=ALPHA), size)
+        members = [hr.FixedShare(n, eta=eta, alpha=ALPHA) for eta in rates]
+        grids, shared = [hr.Batch(members) for _ in range(4)], np.ascontiguousarray(losses[:, :1])
+
+        def rivals(losses, eta):
+            on_device = jax.device_put(losses)
+            return {
+                "numpy": partial(peers.batch_numpy, losses, eta, ALPHA),
+                "numba": partial(peers.batch_numba, losses, eta, ALPHA),
+                "jax": lambda: np.asarray(peers.batch_jax(on_device, eta, ALPHA)),
+            }
+
+        def by_round():
+            update = alike().update
+            return sum(update(rows) for rows in losses)
+
+        own, close = rivals(losses, same), within(1e-8)
+        yield race(f"Batch.run, N={n}", lambda: alike().run(losses).total_loss, own, 5, close, matrix=losses)
+        yield race(
+            f"Batch.run, grid, N={n}",
+            lambda: grids.pop().run(shared[:, 0]).total_loss,
+            rivals(shared, rates),
+            6 if n < 8 else 8,
+            close,
+        )
+        yield race(f"Batch.update, N={n}", by_round, {"numpy": own["numpy"]}, 4, close)
+
+
+def sweep(rng, sizes):
+    """The usual course project: 20 rates, 2,000 replications of 100 rounds."""
+    for n in sizes or (2, 10):
+        means, rates = rng.uniform(0.3, 0.7, n), np.geomspace(0.01, 3, 20)
+        learners = {eta: hr.Hedge(n, eta=eta) for eta in rates}
+
+        def study(environment):
+            return [
+                regret.mean()
+                for regret in hr.simulate(learners, environment, 100, 2000, seed=1).regret.values()
+            ]
+
+        rivals = {
+            name: partial(peer, means, 100, 2000, rates)
+            for name, peer in (("numpy", peers.sweep_numpy), ("numba", peers.sweep_numba))
+        }
+        yield race(
+            f"rate sweep, N={n}", partial(study, hr.environments.Bernoulli(means)), rivals, 2, within(0, 0.6)
+        )
+        own = partial(study, lambda rng, rounds: rng.random((rounds, n)) < means)
+        yield race(
+            f"rate sweep, own function, N={n}",
+            own,
+            {"numpy": rivals["numpy"]},
+            0.3 if n < 8 else 1,
+            within(0, 0.6),
+        )
+
+
 SECTIONS = {
     "hedge": partial(weighted, "hedge", TUNED, (2.5, 4, 5)),
     "fixed_share": partial(weighted, "fixed_share", TUNED, (2.5, 4, 5)),
     "hedge_steep": partial(weighted, "hedge", STEEP, (2, 2, 2)),
     "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
+    **{section.__name__: section for section in (batch, sweep)},
 }
 
 
@@ -226,7 +312,7 @@ def main():
     rows = [row for name in options.sections or SECTIONS for row in SECTIONS[name](rng, options.sizes)]
     held = sum(ok for ok, *_ in rows)
     _, label, ratio, target = min(rows, key=lambda row: (row[0], row[2] / row[3]))
-    print(f"{held} of {len(rows)} rows hold; weakest: {label} at {ratio:.2f}x, target {target:g}x")
+    print(f"{held} of {len(rows)} rows hold; weakest: {label} at {ratio:.2f}x, target {target:.2g}x")
     return held < len(rows)
 
 
