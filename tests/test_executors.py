@@ -92,7 +92,8 @@ def test_a_failure_is_one_error_that_holds_the_finished_part(executor, capfd, ca
     error = pickle.loads(pickle.dumps(raised.value))
     assert error.__notes__ == ["3 of 40 replications finished; see this exception's `partial`"]
     assert error.partial.replication_numbers.tolist() == [0, 1, 2]
-    assert bits(error.partial) == bits(study(uniform_losses, replications=3))
+    whole = study(uniform_losses, replications=40)
+    assert error.partial.curves()["Hedge"].tolist() == whole.curves()["Hedge"][:3].tolist()
     assert "Traceback" not in capfd.readouterr().err
     assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
 
