@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, stacks
+from hedgerow._data.arrays import as_plain
 from hedgerow._data.libraries import is_frame
 
 __all__ = ["fixed_share_update", "hedge_weights", "perturbed_argmax"]
@@ -53,7 +54,7 @@ def _hedge_weights_of_rows(cumulative_losses: Any, eta: Any, out: Floats | None)
     _check_output(out, "out", cumulative_losses)
     if out.shape != losses.shape:
         raise ValueError(f"out has shape {out.shape}, but cumulative_losses has shape {losses.shape}")
-    _core.hedge_weights_rows(losses, _rates("eta", eta, len(losses)), plain := stacks.as_plain(out))
+    _core.hedge_weights_rows(losses, _rates("eta", eta, len(losses)), plain := as_plain(out))
     out[:] = plain
     return out
 

@@ -112,3 +112,9 @@ def as_number(data: Any, name: str) -> float:
     if array.size != 1:
         raise ValueError(f"{name} must be one number, not an array of shape {array.shape}")
     return float(array.item())
+
+
+def as_plain(array: NDArray[Any]) -> Floats:
+    """Contiguous, aligned float64 values, which may be `array` itself."""
+    plain = np.ascontiguousarray(array, np.float64)
+    return plain if plain.flags.aligned else plain.copy()

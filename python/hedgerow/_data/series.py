@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow._data.arrays import PLAIN, Floats, real_array
+from hedgerow._data.arrays import PLAIN, Floats, as_plain, real_array
 from hedgerow._data.libraries import is_a, is_pandas_like, is_series
 
 
@@ -45,5 +45,4 @@ def as_floats(data: Any, name: str) -> Floats:
     array = real_array(data if isinstance(data, PLAIN) else series_values(data), name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a vector, not an array of shape {array.shape}")
-    vector = np.ascontiguousarray(array, np.float64)
-    return vector if vector.flags.aligned else vector.copy()
+    return as_plain(array)

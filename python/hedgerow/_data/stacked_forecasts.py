@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from hedgerow._data import time_index
-from hedgerow._data.arrays import Block, Floats, small_block_rows
+from hedgerow._data.arrays import Block, Floats, as_plain, small_block_rows
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.labels import Labels
 from hedgerow._data.matrix import Matrix, as_matrix
 from hedgerow._data.series import as_floats, series_index
-from hedgerow._data.stacks import Stack, as_plain, as_stack
+from hedgerow._data.stacks import Stack, as_stack
 from hedgerow._data.streams import is_block
 
 # Outcomes are made contiguous this many small blocks at a time, which is long enough for threads.

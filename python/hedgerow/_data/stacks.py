@@ -11,6 +11,7 @@ from hedgerow._data import time_index
 from hedgerow._data.arrays import (
     Block,
     Floats,
+    as_plain,
     is_readable,
     readable,
     real_array,
@@ -24,7 +25,7 @@ from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
 from hedgerow._data.rows import read_row
 from hedgerow._data.series import series_values
 from hedgerow._data.streams import is_block, is_stream
-from hedgerow._data.xarrays import _time_dimension
+from hedgerow._data.xarrays import time_dimension
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _xarray_stack(data: Any, name: str, known: Labels | None) -> Stack:
     """After time come the members, and then the experts: the last dimension, or a Dataset's variables."""
     if is_a(data, "xarray", "Dataset"):
         data = data.to_dataarray().transpose(..., "variable")
-    data = data.transpose(_time_dimension(data), ...)
+    data = data.transpose(time_dimension(data), ...)
     time, _, experts = data.dims
     names, index = data.indexes.get(experts), data.indexes.get(time)
     matched = Match(known) if names is None else match(names.tolist(), known, name)
@@ -175,12 +176,6 @@ def read_item(item: Any, known: Labels | None, name: str, members: int) -> Matri
         return row_matrix(item, name, known)
     rows, matched = read_round(item, name, known, members)
     return replace(_stack(rows[None], name, (1, *rows.shape)), labels=matched.labels)
-
-
-def as_plain(array: NDArray[Any]) -> Floats:
-    """Contiguous, aligned float64 values, which may be `array` itself."""
-    plain = np.ascontiguousarray(array, np.float64)
-    return plain if plain.flags.aligned else plain.copy()
 
 
 def read_rows(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match]:

@@ -13,7 +13,7 @@ from hedgerow._data.time_index import holds_times
 _TIME_NAMES = ("time", "times", "t", "round", "rounds", "date", "dates")
 
 
-def _time_dimension(array: Any) -> Any:
+def time_dimension(array: Any) -> Any:
     """The one that is named for time, or else holds times, or else comes first."""
     return max(
         array.dims, key=lambda dim: (str(dim).lower() in _TIME_NAMES, holds_times(array.indexes.get(dim)))
@@ -22,7 +22,7 @@ def _time_dimension(array: Any) -> Any:
 
 class DataArrayFrame(Frame):
     def __init__(self, array: Any, name: str, known: Labels | None) -> None:
-        self._array = array.transpose(_time_dimension(array), ...)
+        self._array = array.transpose(time_dimension(array), ...)
         self._time, self._experts = self._array.dims
         self._is_transposed = array.dims != self._array.dims
         self.shape, self.index = self._array.shape, array.indexes.get(self._time)
