@@ -107,9 +107,14 @@ def test_a_large_study_keeps_no_curves_unasked():
     assert study.curves()["Hedge"].shape == (20_000, len(study.checkpoints))
 
 
-def test_curves_are_not_made_up_for_losses_that_do_not_repeat():
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-10, 0), (1, 1e10)])
+def test_curves_are_not_made_up_for_losses_that_do_not_repeat(unit, offset):
     private = np.random.default_rng(0)
-    study = hr.simulate(hr.Hedge(3), lambda _, rounds: uniform_losses(private, rounds), 10, 20, curves=False)
+
+    def losses(_, rounds):
+        return uniform_losses(private, rounds) * unit + offset
+
+    study = hr.simulate(hr.Hedge(3), losses, 10, 20, curves=False)
     with pytest.raises(ValueError, match="pass curves=True"):
         study.curves()
 

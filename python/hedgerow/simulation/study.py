@@ -109,7 +109,10 @@ class Study:
             with Progress(None, self.rounds * count) as bar:
                 run(plan, range(count), measures := plan.allocate(count), None, bar)
             rows = slice(None) if count == self.replications else self.replication_numbers
-            if np.allclose(measures.finals[rows, :, 0].T, list(self.total_loss.values()), 1e-9):
+            # Another machine may round otherwise. A total alone could be drowned by what all experts share.
+            then = np.array([np.ma.filled(regret, np.nan) for regret in self.regret.values()]).T
+            rounding = 1e-9 * np.abs(then[np.isfinite(then)]).max(initial=0)
+            if np.allclose(measures.finals[rows, :, 1], then, 0, rounding, equal_nan=True):
                 return measures.curves[rows]
         raise ValueError("this study kept no curves, and its environment cannot repeat it; pass curves=True")
 
