@@ -69,10 +69,11 @@ def refuse_outcome_column(forecasts: Matrix, outcomes: Floats, given: Any, are_n
     for start, stop in forecasts.spans(small_block_rows(forecasts.width)):
         if not len(suspects):
             return
-        block, rounds = forecasts.rows(start, stop)[:, suspects], slice(start, stop)
-        equal = _equal(block, outcomes[rounds, None])
+        block = forecasts.rows(start, stop)[..., suspects].reshape(-1, len(suspects))
+        observed = outcomes[start:stop].reshape(-1, 1)
+        equal = _equal(block, observed)
         # The outcomes may be that column with its gaps filled.
-        excused = ~known[rounds, None] | (np.isnan(block) & (suspects == namesake))
+        excused = np.isnan(observed) | (np.isnan(block) & (suspects == namesake))
         seen_equal[suspects] |= equal.any(axis=0)
         suspects = suspects[(equal | excused).all(axis=0)]
     for expert in suspects[seen_equal[suspects]]:

@@ -65,6 +65,16 @@ class _Elsewhere:
         return self.matched.arrange(np.asanyarray(self.array[span]))
 
 
+@dataclass(frozen=True)
+class _Repeated:
+    matrix: Matrix
+    members: int
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        block = self.matrix.rows(span.start, span.stop)
+        return np.broadcast_to(block[:, None], (len(block), self.members, self.matrix.width))
+
+
 class _MatchByRow(Match):
     """For rows, such as dicts, that each came in an order of their own."""
 
@@ -159,6 +169,15 @@ def as_stack(data: Any, name: str, known: Labels | None, members: int) -> Matrix
             f"(rounds, members, experts) with {members} members"
         )
     return stack
+
+
+def stacked(matrix: Matrix, members: int) -> Stack:
+    """A stack as it is, and a plain matrix repeated for each member."""
+    if isinstance(matrix, Stack):
+        return matrix
+    shape = matrix.rounds, members, matrix.width
+    stack = _stack(_Repeated(matrix, members), matrix.name, shape, matrix.block_rows)
+    return replace(stack, labels=matrix.labels, matches=matrix.matches)
 
 
 def is_stream_of_rounds(data: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, stacks
-from hedgerow._data.stacked_forecasts import StackedForecasts
+from hedgerow._data.stacked_forecasts import StackedForecasts, check_round
 from hedgerow._engine import feed
 from hedgerow.batch.engines import CombinerEngines, Indices, numbered_as
 from hedgerow.batch.learners import check_learners_alike
@@ -107,9 +107,13 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
     def rounds(self) -> Indices:
         return np.zeros(self.size, np.int64) if self._learner is None else super().rounds()
 
-    def _read(self, forecasts: Any, awake: Any, count: int) -> tuple[Floats, Floats | None, Labels | None]:
+    def _read(
+        self, forecasts: Any, awake: Any, count: int, outcomes: Any = None
+    ) -> tuple[Floats, Floats | None, Labels | None]:
         """One round's forecasts and confidences, with a row for each member who plays."""
         rows, matched = stacks.read_round(forecasts, "forecasts", self._labels, count)
+        if rows.ndim == 2 and not isinstance(forecasts, np.ndarray):
+            awake = check_round(forecasts, rows, matched, outcomes, awake, are_new=self._labels is None)
         shape = count, self.n_experts or rows.shape[-1]
         rows = stacks.broadcast(rows, "forecasts", shape)
         if awake is None:
@@ -137,7 +141,7 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
     def update(self, forecasts: Any, outcomes: Any, awake: Any = None, *, members: Any = None) -> Floats:
         named = checked_members(members, self.size)
         predictions = np.empty(self.size if named is None else len(named))
-        rows, confidences, labels = self._read(forecasts, awake, len(predictions))
+        rows, confidences, labels = self._read(forecasts, awake, len(predictions), outcomes)
         observed = stacks.one_for_each(outcomes, "outcomes", len(predictions))
 
         def learn(engine: CombinerEngines, own: Rows) -> None:
