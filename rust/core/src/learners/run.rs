@@ -11,8 +11,8 @@ use crate::group::{Book, Group, NO_ACTION};
 use crate::input::{Block, Interval, Levelled, Matrix};
 use crate::moments::{pieces, slices_for_a_moment};
 use crate::simd::{Lanes, for_lanes};
-use crate::sweep::{Columns, Rows, Section};
-use crate::threads;
+use crate::sweep::{Columns, Rows, Section, TILE};
+use crate::threads::{self, Tiling};
 
 /// A group plays about this many losses of each member before the next group has its turn, so that
 /// the transposed losses stay in cache.
@@ -206,7 +206,10 @@ impl Learners {
         let matrix = Matrix { rounds: 1, member_stride, payoffs, ..Matrix::from_rows(rows, width) };
         let threads =
             if self.members() > 1 { threads::thread_count(None) } else { threads::for_one_round(width) }?;
-        let given = Interval::of_rows(Rows::one(rows), threads);
+        // Each thread scans about the rows that it will play, which leaves them in its cache.
+        let scanners = threads.min(rows.len() / (2 * LEAST_SHARE)).max(1);
+        let scan = |piece: Range<usize>| Interval::of(&rows[piece]);
+        let given = threads::reduce(Tiling::new(rows.len(), TILE), scanners, &scan, Interval::merge);
         let losses = if payoffs { Interval { low: -given.high, high: -given.low } } else { given };
         let before = (!self.strictest.admit(losses, LAST_ROUND)).then(|| Box::new(self.snapshot()));
         let outcome =
