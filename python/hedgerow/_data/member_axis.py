@@ -3,16 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from hedgerow._data.libraries import is_a, is_pandas_like
-from hedgerow._data.xarrays import time_dimension
-
-
-def _is_xarray(data: Any) -> bool:
-    return is_a(data, "xarray", "DataArray", "Dataset")
-
-
-def _dimensions(data: Any) -> tuple[Hashable, ...]:
-    return tuple(data.to_dataarray().dims[1:] if is_a(data, "xarray", "Dataset") else data.dims)
+from hedgerow._data.libraries import is_pandas_like
+from hedgerow._data.xarrays import as_data_array, is_xarray, time_first
 
 
 class MemberAxis(NamedTuple):
@@ -26,8 +18,8 @@ class MemberAxis(NamedTuple):
     @classmethod
     def of_round(cls, data: Any) -> "MemberAxis":
         """For one round's data, whose first axis is the members'."""
-        if _is_xarray(data):
-            return cls(leading := _dimensions(data)[:1], data.indexes.get(*leading))
+        if is_xarray(data):
+            return cls(leading := as_data_array(data).dims[:1], data.indexes.get(*leading))
         return cls((), data.index if is_pandas_like(data) else None)
 
     @classmethod
@@ -38,17 +30,14 @@ class MemberAxis(NamedTuple):
             for number, item in enumerate(data if first.names is not None else ()):
                 first.check(cls.of_round(item), f"round {number} of {name}", "its first round")
             return cls((), first.names)
-        if _is_xarray(data):
-            array = (
-                data.to_dataarray().transpose(..., "variable") if is_a(data, "xarray", "Dataset") else data
-            )
-            leading = array.transpose(time_dimension(array), ...).dims[:2]
-            return cls(leading, array.indexes.get(leading[-1]))
+        if is_xarray(data):
+            array = time_first(as_data_array(data))
+            return cls(leading := array.dims[:2], array.indexes.get(leading[-1]))
         return cls((), data.columns if is_pandas_like(data) else None)
 
     def orient(self, data: Any) -> Any:
         """An xarray with the dimensions that it shares with this argument in the same order."""
-        return data.transpose(*self.leading, ..., missing_dims="ignore") if _is_xarray(data) else data
+        return data.transpose(*self.leading, ..., missing_dims="ignore") if is_xarray(data) else data
 
     def check(self, other: "MemberAxis", name: str, our_name: str = "forecasts") -> None:
         if self.names is not None and other.names is not None and not self.names.equals(other.names):

@@ -45,7 +45,7 @@ def check_round(
     if is_block(awake := axis.orient(awake)):
         axis.check(MemberAxis.of_round(awake), "awake")
     if outcomes is not None:
-        axis.check(MemberAxis((), series_index(outcomes) if np.ndim(outcomes) else None), "outcomes")
+        axis.check(MemberAxis((), series_index(outcomes)), "outcomes")
         matrix = Matrix(rows, "forecasts", len(rows), rows.shape[1], len(rows), matched.labels, [matched])
         refuse_outcome_column(matrix, one_for_each(outcomes, "outcomes", len(rows)), outcomes, are_new)
     return awake
@@ -84,13 +84,11 @@ class StackedForecasts:
         """Forecasts and confidences of (rounds, members, experts), and outcomes of (rounds, members)."""
         parts = filter(None, [self._outcomes, self._awake])
         most_rows = min(_SMALL_BLOCKS * small_block_rows(self._members), *(part.block_rows for part in parts))
-        for start, stop in self.forecasts.spans(most_rows):
+        forecasts = stacked(self.forecasts, self._members)
+        awake = self._awake and stacked(self._awake, self._members)
+        for start, stop in forecasts.spans(most_rows):
             yield (
-                self._for_each_member(self.forecasts.rows(start, stop)),
+                forecasts.rows(start, stop),
                 as_plain(np.broadcast_to(self._outcomes.rows(start, stop), (stop - start, self._members))),
-                None if self._awake is None else self._for_each_member(self._awake.rows(start, stop)),
+                None if awake is None else awake.rows(start, stop),
             )
-
-    def _for_each_member(self, block: Block) -> Block:
-        shape = len(block), self._members, block.shape[-1]
-        return np.broadcast_to(block if block.ndim == 3 else block[:, None], shape)

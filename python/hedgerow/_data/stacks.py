@@ -25,7 +25,7 @@ from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
 from hedgerow._data.rows import read_row
 from hedgerow._data.series import series_values
 from hedgerow._data.streams import is_block, is_stream
-from hedgerow._data.xarrays import time_dimension
+from hedgerow._data.xarrays import as_data_array, is_xarray, time_first
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,7 @@ def _list_stack(data: Sequence[Any], name: str, known: Labels | None) -> Stack:
 
 def _xarray_stack(data: Any, name: str, known: Labels | None) -> Stack:
     """After time come the members, and then the experts: the last dimension, or a Dataset's variables."""
-    if is_a(data, "xarray", "Dataset"):
-        data = data.to_dataarray().transpose(..., "variable")
-    data = data.transpose(time_dimension(data), ...)
+    data = time_first(as_data_array(data))
     time, _, experts = data.dims
     names, index = data.indexes.get(experts), data.indexes.get(time)
     matched = Match(known) if names is None else match(names.tolist(), known, name)
@@ -145,7 +143,7 @@ def _lazy_stack(array: Any, name: str, matched: Match, chunks: Sequence[int]) ->
 def _open_stack(data: Any, name: str, known: Labels | None) -> Stack:
     if isinstance(data, list | tuple):
         return _list_stack(data, name, known)
-    if is_a(data, "xarray", "DataArray", "Dataset"):
+    if is_xarray(data):
         return _xarray_stack(data, name, known)
     if not isinstance(data, np.ndarray) and hasattr(data, "__array__"):
         return _lazy_stack(data, name, Match(), data.chunks[0] if is_a(data, "dask.array", "Array") else ())

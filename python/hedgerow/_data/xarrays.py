@@ -13,16 +13,29 @@ from hedgerow._data.time_index import holds_times
 _TIME_NAMES = ("time", "times", "t", "round", "rounds", "date", "dates")
 
 
-def time_dimension(array: Any) -> Any:
+def _time_dimension(array: Any) -> Any:
     """The one that is named for time, or else holds times, or else comes first."""
     return max(
         array.dims, key=lambda dim: (str(dim).lower() in _TIME_NAMES, holds_times(array.indexes.get(dim)))
     )
 
 
+def is_xarray(data: Any) -> bool:
+    return is_a(data, "xarray", "DataArray", "Dataset")
+
+
+def as_data_array(data: Any) -> Any:
+    """A DataArray as it is. A Dataset is copied into one, with its variables as the last dimension."""
+    return data.to_dataarray().transpose(..., "variable") if is_a(data, "xarray", "Dataset") else data
+
+
+def time_first(array: Any) -> Any:
+    return array.transpose(_time_dimension(array), ...)
+
+
 class DataArrayFrame(Frame):
     def __init__(self, array: Any, name: str, known: Labels | None) -> None:
-        self._array = array.transpose(time_dimension(array), ...)
+        self._array = time_first(array)
         self._time, self._experts = self._array.dims
         self._is_transposed = array.dims != self._array.dims
         self.shape, self.index = self._array.shape, array.indexes.get(self._time)
