@@ -4,13 +4,12 @@ from typing import Any
 
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
-from hedgerow.simulation.template import Template
 
 
 def new_combiner(learner: Learner | None, **options: Any) -> Combiner:
     """A combiner that has learnt nothing, whatever `learner` has: an estimator's arguments hold no state."""
     if isinstance(learner, Learner):
-        learner = Template(learner).start(learner.seed)
+        learner = learner._afresh(learner.seed)
         if learner._parameters.get("prior") is None:
             # Labels that belong to no prior came from earlier rounds.
             learner._labels = None
