@@ -60,12 +60,10 @@ class Result:
     `history` holds that call's per-round arrays, under the names that were given to `record`.
     """
 
-    #: The learner that plays on, and whose choice `final_weights` gives away.
-    _source: weakref.ref[Watched] | None = None
-
     def __init__(self, learner: Subject, history: dict[str, Any], source: Watched | None = None) -> None:
         self._learner = learner
         self.history = history
+        #: The learner that plays on, and whose choice `final_weights` gives away.
         self._source = None if source is None else weakref.ref(source)
 
     def __getstate__(self) -> dict[str, Any]:
