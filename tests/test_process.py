@@ -188,8 +188,9 @@ def test_a_signal_handler_can_save_the_rounds_finished(tmp_path, model, argument
             model.run({arguments})
         def handle(*_):
             if model.rounds:
-                model.save({str(tmp_path / "state")!r})
+                # First, or a slow save would be interrupted by the next one, again and again.
                 signal.setitimer(signal.ITIMER_REAL, 0)
+                model.save({str(tmp_path / "state")!r})
                 sys.exit(0)
         signal.signal(signal.SIGALRM, handle)
         signal.setitimer(signal.ITIMER_REAL, 0.1, 0.3)
