@@ -100,6 +100,7 @@ impl<R: FullFeedback> Task<'_> for Play<'_, R> {
     type Output = ();
     const COLUMNS: Columns = columns::<R>();
     const IN_REGISTERS: bool = R::IN_REGISTERS;
+    const COST: usize = R::COST;
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) {

@@ -9,7 +9,7 @@ use crate::memory::{self, Buffer};
 use crate::sweep::{Columns, View};
 
 /// The widest tile that plays alone. Its columns stay in the first-level cache.
-pub(crate) const SOLO_TILE: usize = 1024;
+pub(crate) const SOLO_TILE: usize = 512;
 
 thread_local! {
     /// For a tile's scratch columns, and for its rows if they need converting.

@@ -175,6 +175,8 @@ pub trait FullFeedback: Rule {
     const IN_REGISTERS: bool = false;
     /// The paces that `begin` may choose, beside the careful one. Others are not compiled.
     const PACES: &[Pace] = &[];
+    /// What a sweep costs, in sweeps of Hedge. A dearer one repays threads for fewer experts.
+    const COST: usize = 1;
 
     /// Takes on a seed, which is given as its bits.
     #[inline(always)]

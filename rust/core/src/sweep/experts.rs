@@ -41,7 +41,7 @@ impl<'a, L: Layout> Experts<'a, L> {
             At::new(frame, 2 * lanes, L::HELD == 3),
             At::new(frame, 3 * lanes, L::HELD == 4),
         ];
-        let mut experts = Self { frame, held, rows, threads: threads::for_one_pass(threads, view.length) };
+        let mut experts = Self { frame, held, rows, threads };
         unrolled!(L::HELD, |vector| experts.held[vector].hold());
         let result = work(&mut experts);
         unrolled!(L::HELD, |vector| experts.held[vector].release());
@@ -148,7 +148,7 @@ impl<'a, L: Layout> Experts<'a, L> {
             let mut terms = pass(&mut self.held[last]).only(real);
             unrolled!(L::HELD.saturating_sub(1), |vector| {
                 self.held[vector].frame = frame;
-                terms = pass(&mut self.held[vector]).join(terms);
+                terms = terms.join(pass(&mut self.held[vector]));
             });
             terms.total()
         }

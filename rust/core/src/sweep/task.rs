@@ -4,6 +4,7 @@ use super::experts::Experts;
 use super::layout::{Alone, Layout, MOST_HELD, SideBySide, TILE};
 use super::view::{Columns, Rows, View};
 use crate::simd::{Cpu, Job, Lanes, WIDEST, dispatch};
+use crate::threads;
 
 /// Some sweeps, to be compiled for each layout that they may meet. Each costs build time.
 pub trait Task<'a>: Sized {
@@ -16,6 +17,8 @@ pub trait Task<'a>: Sized {
     const IN_TILES: bool = true;
     /// Whether it may meet learners side by side.
     const SIDE_BY_SIDE: bool = true;
+    /// What a sweep costs, in the cheapest sweeps.
+    const COST: usize = 1;
 
     fn run<L: Layout>(self, experts: &mut Experts<'a, L>) -> Self::Output;
 }
@@ -41,6 +44,7 @@ impl<'a, T: Task<'a>> Call<'_, '_, 'a, T> {
             #[inline(always)]
             move || {
                 let Self { task, view, rows, threads } = self;
+                let threads = threads::for_one_pass(threads, view.length().saturating_mul(T::COST));
                 Experts::<L>::lend(
                     view,
                     T::COLUMNS,

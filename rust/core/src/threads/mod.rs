@@ -11,7 +11,9 @@ use crate::simd::WIDEST;
 
 /// The fewest experts that repay handing one pass to another core, which takes from 0.5 to 2
 /// microseconds as the two do or do not share a cache.
-const LEAST_SHARE: usize = 12_000;
+const LEAST_SHARE: usize = 4_000;
+/// Between two calls a helper may fall asleep, and waking it costs more.
+const LEAST_SHARE_OF_A_CALL: usize = 12_000;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
@@ -61,7 +63,7 @@ pub(crate) fn for_one_pass(threads: usize, width: usize) -> usize {
 /// The threads for a call that plays a single round.
 #[inline]
 pub(crate) fn for_one_round(width: usize) -> Result<usize> {
-    if width < 2 * LEAST_SHARE { Ok(1) } else { thread_count(None) }
+    if width < 2 * LEAST_SHARE_OF_A_CALL { Ok(1) } else { thread_count(None) }
 }
 
 /// A cut of `0..width` into nearly equal tiles, a power of two of them, that start on whole vectors.
