@@ -11,7 +11,7 @@ use super::prior::{PRIOR, Prior};
 use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Start, WEIGHT, column};
 use crate::error::Result;
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{At, Column, Experts, Layout, Min, Sum, sweep};
+use crate::sweep::{At, Column, Dot, Experts, Layout, Min, Sum, sweep};
 
 pub(crate) const POSTERIOR: Column = column(1);
 const ETA: Number = Number(0);
@@ -81,10 +81,10 @@ pub(crate) fn reweigh<L: Layout, const PACE: u8>(
     weight: L::V,
     loss: L::V,
     decay: Decay<L::X>,
-) -> (Sum<L::V>, Sum<L::V>) {
+) -> (Sum<L::V>, Dot<L::V>) {
     let posterior = weight * decay.of::<L, PACE>(loss);
     at.set(POSTERIOR, posterior);
-    (Sum(posterior), Sum(weight * loss))
+    (Sum(posterior), Dot(weight, loss))
 }
 
 #[derive(Clone, Copy, Default)]

@@ -23,5 +23,5 @@ pub(crate) use experts::{Experts, sweep};
 pub(crate) use layout::{Layout, Mask, TILE, unrolled};
 pub(crate) use table::{Array, Section, Shape, Table, copy_strided};
 pub(crate) use task::{Task, perform};
-pub(crate) use terms::{Any, First, Max, Min, Sum, Terms};
+pub(crate) use terms::{Any, Dot, First, Max, Min, Sum, Terms};
 pub(crate) use view::{Column, Columns, Rows, View};

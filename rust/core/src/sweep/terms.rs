@@ -43,6 +43,40 @@ plain_terms! {
     Max: f64::NEG_INFINITY, Lanes::max, highest;
 }
 
+/// A sum of products, each of which is fused with its addition.
+#[derive(Clone, Copy)]
+pub struct Dot<V>(pub V, pub V);
+
+impl<L: Layout> Terms<L> for Dot<L::V> {
+    type Total = L::X;
+
+    #[inline(always)]
+    fn neutral() -> Self {
+        Self(L::V::splat(-0.0), L::V::splat(1.0))
+    }
+
+    #[inline(always)]
+    fn only(self, mask: Mask<L::V>) -> Self {
+        Self((self.0 * self.1).or_else(mask, -0.0), L::V::splat(1.0))
+    }
+
+    #[inline(always)]
+    fn join(self, other: Self) -> Self {
+        // In a running total the second factor is 1, and the compiler drops it.
+        Self(other.0.mul_add(other.1, self.0 * self.1), L::V::splat(1.0))
+    }
+
+    #[inline(always)]
+    fn total(self) -> L::X {
+        L::sum(self.0 * self.1)
+    }
+
+    #[inline(always)]
+    fn merge(left: L::X, right: L::X) -> L::X {
+        left + right
+    }
+}
+
 /// Whether a condition holds for any expert.
 #[derive(Clone, Copy)]
 pub struct Any<M>(pub M);
