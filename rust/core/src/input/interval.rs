@@ -110,17 +110,21 @@ impl<V: Lanes> Scan<V> {
             Self { low: self.low.min(a.min(b)), high: self.high.max(a.max(b)), probe: self.probe + (a + b) };
     }
 
-    /// Takes in some values, while asking for those that lie `ahead` of them.
+    /// Takes in some values, while asking for those that lie `ahead` of them. It also asks for the first
+    /// quarter of the `next` values to be scanned, or memory would stand idle until a sweep does.
     #[inline(always)]
-    pub fn include(&mut self, values: &[f64], ahead: usize) {
+    pub fn include(&mut self, values: &[f64], ahead: usize, next: usize) {
         let (length, lanes) = (values.len(), V::LEN);
         if length < lanes {
             let padded = V::load_some(values).or_else(V::first_lanes(length), values[0]);
             return self.add(padded, padded);
         }
+        let mut later = values.as_ptr().wrapping_add(next);
         for pair in values.chunks_exact(2 * lanes) {
             prefetch(pair.as_ptr().wrapping_add(ahead));
             prefetch(pair.as_ptr().wrapping_add(ahead + lanes));
+            prefetch(later);
+            later = later.wrapping_add(lanes / 2);
             self.add(V::load(&pair[..lanes]), V::load(&pair[lanes..]));
         }
         // The last two vectors overlap what came before, which changes no extreme.
@@ -154,10 +158,10 @@ impl<V: Lanes> Scan<V> {
 fn scan<V: Lanes>(rows: Rows) -> Interval {
     let (mut scan, ahead) = (Scan::<V>::new(), lookahead::<f64>(rows.length, rows.stride));
     if rows.stride == rows.length {
-        scan.include(&rows.values[..rows.count * rows.length], ahead);
+        scan.include(&rows.values[..rows.count * rows.length], ahead, rows.ahead);
     } else {
         for row in 0..rows.count {
-            scan.include(rows.row(row), ahead);
+            scan.include(rows.row(row), ahead, rows.ahead);
         }
     }
     scan.finish()

@@ -186,7 +186,7 @@ fn widen<V: Lanes, T: Element>(matrix: &Matrix, values: &[T], width: usize, out:
     let run = if matrix.row_stride == width { out.len() } else { width };
     if matrix.column_stride != 1 || run < PAIR {
         gather::<V, T>(matrix, values, width, out);
-        scan.include(out, 0);
+        scan.include(out, 0, 0);
         return scan.finish();
     }
     let ahead = lookahead::<T>(width, matrix.row_stride);
