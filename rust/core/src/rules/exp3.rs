@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::rule::{BanditFeedback, Kept, Number, Numbers, Rule, Start, column};
 use super::tree::Tree;
 use crate::error::Result;
-use crate::simd::math::{TINY, exp_tiny};
+use crate::simd::math::TINY;
 use crate::simd::{Lanes, exp, rarely};
 use crate::sweep::Column;
 
@@ -27,11 +27,11 @@ pub(crate) struct Exp3;
 /// e^x for x <= 0. The usual x is tiny, and every round waits for this result.
 #[inline(always)]
 pub(crate) fn decay<V: Lanes>(x: f64) -> f64 {
-    if x < -TINY {
+    if x < -TINY.reach {
         rarely();
         return exp(V::splat(x)).lane(0);
     }
-    exp_tiny(V::splat(x)).lane(0)
+    TINY.exp(V::splat(x)).lane(0)
 }
 
 impl Rule for Exp3 {

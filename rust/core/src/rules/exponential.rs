@@ -2,12 +2,25 @@
 
 use super::prior::LogPrior;
 use super::rule::{CONFIDENCE, RECENT, TOTAL, WEIGHT};
-use crate::simd::{Lanes, exp, ln};
-use crate::sweep::{At, Experts, Layout, Mask, Max, Min, Sum, sweep};
+use crate::input::Interval;
+use crate::simd::{Lanes, exp};
+use crate::sweep::{At, Experts, Layout, Max, Min, sweep};
 
 const INFINITY: f64 = f64::INFINITY;
 /// Past this, rounding the leader's loss to one float could move an exponent by more than 1e-4.
 const COARSE: f64 = 1e12;
+/// A log weight below this can neither come to matter nor turn subnormal within a stretch.
+const NEGLIGIBLE: f64 = -500.0;
+/// Booking losses plainly is accurate while eta |loss| is below this.
+const PLAIN: f64 = 4.0;
+/// Weights grow during a stretch, and their products with losses up to this cannot overflow.
+const MODERATE: f64 = 1e200;
+
+/// Whether weights that come from the ledger can do without exact booking, as a fast pace needs.
+#[inline(always)]
+pub fn can_book_plainly<X: Lanes>(eta: X, losses: Interval<X>) -> bool {
+    X::all((eta * losses.magnitude()).below(PLAIN) & losses.magnitude().below(MODERATE))
+}
 
 /// `value` for the experts who are awake, and `otherwise` for the rest.
 #[inline(always)]
@@ -59,6 +72,14 @@ impl<X: Lanes> Scores<X> {
         if prior.given { score + prior.at(at) - L::spread(self.top) } else { score }
     }
 
+    /// Writes weights that a fast pace can go on multiplying, and returns their scores.
+    #[inline(always)]
+    pub fn start_stretch<L: Layout<X = X>>(self, at: &mut At<L>, prior: LogPrior) -> L::V {
+        let score = self.at(at, prior, false);
+        at.set(WEIGHT, exp(score).or_else(score.above(NEGLIGIBLE), 0.0));
+        score
+    }
+
     #[inline(always)]
     pub fn weigh<L: Layout<X = X>>(experts: &mut Experts<L>, eta: X, prior: LogPrior, sleepers: bool) {
         let scores = Self::find(experts, eta, prior, sleepers);
@@ -71,63 +92,6 @@ impl<X: Lanes> Scores<X> {
 pub fn exponentiate<L: Layout>(experts: &mut Experts<L>, sleepers: bool) {
     let top = finite_or_zero(sweep!(experts, |at| Max(if_awake(at, sleepers, at.get(WEIGHT), -INFINITY))));
     sweep!(experts, |at| at.set(WEIGHT, exp(if_awake(at, sleepers, at.get(WEIGHT), -INFINITY) - top)));
-}
-
-/// A learning rate that may be infinite.
-#[derive(Clone, Copy)]
-pub struct Rate<X: Lanes> {
-    value: X,
-    pub is_finite: Mask<X>,
-}
-
-impl<X: Lanes> Rate<X> {
-    #[inline(always)]
-    pub fn given(eta: X) -> Self {
-        Self { value: eta, is_finite: eta.is_number() }
-    }
-
-    /// `complexity / gap_sum`, which is infinite until some round tells experts apart.
-    #[inline(always)]
-    pub fn adaptive(complexity: X, gap_sum: X) -> Self {
-        Self { value: (complexity / gap_sum).min(X::splat(f64::MAX)), is_finite: gap_sum.above(0.0) }
-    }
-
-    #[inline(always)]
-    pub fn finite_or(self, otherwise: f64) -> X {
-        self.value.or_else(self.is_finite, otherwise)
-    }
-}
-
-/// A round as the adaptive rules see it.
-pub struct Mix<X> {
-    /// The expected loss, or NaN if every live expert's loss is infinite.
-    pub paid: X,
-    /// The lowest loss of a live expert.
-    pub low: X,
-    /// How far the expected loss exceeds the mix loss, -(1/eta) ln E exp(-eta loss).
-    pub gap: X,
-}
-
-/// Measures the present row against the log weights in [`WEIGHT`].
-#[inline(always)]
-pub fn measure<L: Layout>(experts: &mut Experts<L>, rate: Rate<L::X>) -> Mix<L::X> {
-    let low = sweep!(experts, |at| Min(at.loss().or_else(at.get(WEIGHT).above(-INFINITY), INFINITY)));
-    let eta = rate.finite_or(0.0);
-    let top = sweep!(experts, |at| Max(at.get(WEIGHT) - (live_loss(at, low) - low) * eta));
-    let (mass, paid, excess, mixed) = sweep!(experts, |at| {
-        let (weight, loss) = (exp(at.get(WEIGHT)), live_loss(at, low));
-        let mixed = exp(at.get(WEIGHT) - (loss - low) * eta - top);
-        (Sum(weight), Sum(weight * loss), Sum(weight * (loss - low)), Sum(mixed))
-    });
-    let mix_loss = (-(top + ln(mixed / mass)) / eta).or_else(rate.is_finite, 0.0);
-    let (paid, gap) = (infinite_if_nan(paid / mass), excess / mass - mix_loss);
-    Mix { paid: paid.or_else(low.below(INFINITY), f64::NAN), low, gap: gap.or_else(gap.above(0.0), 0.0) }
-}
-
-/// The loss of each expert whose log weight in [`WEIGHT`] is finite, and `low` for the others.
-#[inline(always)]
-pub fn live_loss<L: Layout>(at: &At<L>, low: L::X) -> L::V {
-    L::V::select(at.get(WEIGHT).above(-INFINITY), at.loss(), L::spread(low))
 }
 
 /// A weight that has underflowed to 0, times an infinite loss, is infinite in real arithmetic.

@@ -5,28 +5,21 @@
 
 use serde::Deserialize;
 
-use super::exponential::{Scores, infinite_if_nan};
+use super::exponential::{Scores, can_book_plainly, infinite_if_nan};
 use super::ledger::{tally, tally_exactly};
-use super::pace::{CAREFUL, Decay, Pace};
+use super::pace::{CAREFUL, Decay, Pace, STRETCH};
 use super::prior::{LogPrior, PRIOR};
 use super::rule::{
     ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Separable, Start, WEIGHT,
 };
 use crate::error::Result;
 use crate::simd::{Lanes, exp};
-use crate::sweep::{Any, Column, Experts, Layout, Sum, sweep};
+use crate::sweep::{Any, Column, Dot, Experts, Layout, Sum, sweep};
 
 const ETA: Number = Number(0);
 
-/// The most rounds in a stretch, and how far it may move a log weight.
-const STRETCH: usize = 256;
+/// How far a stretch may move a log weight.
 const DRIFT: f64 = 150.0;
-/// A log weight below this can neither come to matter nor turn subnormal within a stretch.
-const NEGLIGIBLE: f64 = -500.0;
-/// A fast pace books losses plainly, which is accurate while eta |loss| is at most this.
-const PLAIN: f64 = 4.0;
-/// Weights grow during a stretch, and their products with losses up to this cannot overflow.
-const MODERATE: f64 = 1e200;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,10 +63,8 @@ impl FullFeedback for Hedge {
         now: &mut Now<Self, L::X>,
         outlook: Outlook<L::X>,
     ) -> (Pace, usize) {
-        let (eta, size) = (now.numbers[ETA], outlook.interval.magnitude());
-        if outlook.rounds == 1
-            || !(outlook.binary || L::X::all((eta * size).below(PLAIN) & size.below(MODERATE)))
-        {
+        let eta = now.numbers[ETA];
+        if outlook.rounds == 1 || !(outlook.binary || can_book_plainly(eta, outlook.interval)) {
             return (Pace::Careful, outlook.rounds);
         }
         let (pace, decay) = Decay::plan(eta, outlook.interval, outlook.binary);
@@ -81,15 +72,11 @@ impl FullFeedback for Hedge {
             return (pace, outlook.rounds);
         }
         let mut scores = Scores::find(experts, eta, self.prior, false);
-        sweep!(experts, |at| {
-            let score = scores.at(at, self.prior, false);
-            at.set(WEIGHT, exp(score).or_else(score.above(NEGLIGIBLE), 0.0));
-        });
+        sweep!(experts, |at| _ = scores.start_stretch(at, self.prior));
         // Each round, the first too, starts by moving the top.
         scores.top = scores.top + eta * decay.shift;
         (now.notes.decay, now.notes.scores) = (decay, scores);
-        // Only the binary pace can be steep enough to drift that far.
-        let rounds = if pace == Pace::Binary { (2.0 * DRIFT / eta.highest()) as usize } else { STRETCH };
+        let rounds = (2.0 * DRIFT / (eta * outlook.interval.spread()).highest()) as usize;
         (pace, rounds.min(STRETCH))
     }
 
@@ -101,7 +88,7 @@ impl FullFeedback for Hedge {
                 let live = scores.gap(at, self.prior, false).below(f64::INFINITY);
                 let (weight, loss) = (exp(scores.at(at, self.prior, false)), at.loss());
                 tally_exactly(at, loss);
-                (Sum(weight), Sum(weight * loss.or_else(live, 0.0)), Any(live & loss.below(f64::INFINITY)))
+                (Sum(weight), Dot(weight, loss.or_else(live, 0.0)), Any(live & loss.below(f64::INFINITY)))
             });
             (now.notes.scores, now.notes.mass) = (scores, mass);
             return infinite_if_nan(paid / mass).or_else(survivors, f64::NAN);
@@ -111,7 +98,7 @@ impl FullFeedback for Hedge {
             let (weight, loss) = (at.get(WEIGHT), at.loss());
             tally(at, loss);
             at.set(WEIGHT, weight * decay.of::<L, PACE>(loss));
-            (Sum(weight), Sum(weight * loss))
+            (Sum(weight), Dot(weight, loss))
         });
         (now.notes.scores.top, now.notes.mass) = (now.notes.scores.top - decay.eta * decay.shift, mass);
         // A tile may have no weight left, and is then ignored.

@@ -1,11 +1,12 @@
-//! Fixed Share on log weights: for a rate that adapts, or a floor too small for linear weights.
+//! Fixed Share on log weights: for a floor too small for linear weights.
 //!
 //! The state is each expert's tilt, ln(weight / prior). When the rate falls from eta to eta', the
 //! posterior's tilt shrinks by eta' / eta.
 
 use serde::Deserialize;
 
-use super::exponential::{Mix, Rate, exponentiate, live_loss, measure};
+use super::adaptive::{Mix, Rate, live_loss, measure};
+use super::exponential::exponentiate;
 use super::fixed_share::scheduled_share;
 use super::ledger::tally;
 use super::prior::{LogPrior, PRIOR};
@@ -44,7 +45,7 @@ pub(crate) struct LogShare {
 
 impl Rule for LogShare {
     type Spec = Spec;
-    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (TILT, Kept::Saved("tilts")), (WEIGHT, Kept::Scratch)];
+    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (TILT, Kept::Saved("tilts"))];
     const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Fixed, Kept::Fixed, Kept::Saved("gap_sum")];
 
     fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
@@ -92,11 +93,15 @@ impl FullFeedback for LogShare {
     #[inline(always)]
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
         let (prior, old_rate) = (self.prior, self.rate(now));
-        sweep!(experts, |at| {
-            at.set(WEIGHT, at.get(TILT) + prior.at(at));
-            tally(at, at.loss());
-        });
-        let Mix { paid, low, gap } = measure(experts, old_rate);
+        let Mix { paid, low, gap } = measure(
+            experts,
+            old_rate,
+            None,
+            #[inline(always)]
+            move |at| at.get(TILT) + prior.at(at),
+            #[inline(always)]
+            |at| _ = tally(at, at.loss()),
+        );
         if self.adaptive {
             now.numbers[GAP_SUM] = now.numbers[GAP_SUM] + gap;
         }
@@ -108,8 +113,8 @@ impl FullFeedback for LogShare {
         let shrink = eta / old_rate.finite_or(f64::INFINITY);
 
         let top = sweep!(experts, |at| {
-            let tilt =
-                (at.get(TILT) * shrink - (live_loss(at, low) - low) * eta).max(L::V::splat(LOWEST_TILT));
+            let excess = live_loss(at, at.get(TILT) + prior.at(at), low) - low;
+            let tilt = (at.get(TILT) * shrink - excess * eta).max(L::V::splat(LOWEST_TILT));
             at.set(TILT, tilt);
             Max(tilt + prior.at(at))
         });

@@ -11,6 +11,7 @@ pub mod log_share;
 pub mod mlpol;
 pub mod noise;
 
+pub(crate) mod adaptive;
 pub(crate) mod exponential;
 pub(crate) mod ledger;
 pub(crate) mod pace;
