@@ -1,6 +1,6 @@
 """Fixed Share: exponential weights that can follow a best expert who changes."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from hedgerow import _checks, _core
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
 from hedgerow._reference.books import Books
-from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap
+from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap, softmax
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.hedge import ExponentialWeights, hedge_recurrence
 from hedgerow.theory import guarantees
@@ -74,8 +74,9 @@ class FixedShare(ExponentialWeights):
         if (alpha := self._share) == 0:
             return hedge
         floor = (_LOWEST_SCHEDULED_ALPHA if alpha is None else alpha) * self._prior.smallest_positive()
+        linear = "fixed_share" if hedge.rule == "hedge" else "ada_share"
         return hedge._replace(
-            rule="fixed_share" if hedge.rule == "hedge" and floor >= _core.LOWEST_FLOOR else "log_share",
+            rule=linear if floor >= _core.LOWEST_FLOOR else "log_share",
             parameters=hedge.parameters | ({} if alpha is None else {"alpha": alpha}),
         )
 
@@ -84,7 +85,11 @@ class FixedShare(ExponentialWeights):
         return 1 / (self.rounds + 2) if self._share is None else self._share
 
     def _recurrence(self, seed: int) -> Recurrence:
-        sharing = {"fixed_share": FixedShareRecurrence, "log_share": LogShareRecurrence}
+        sharing = {
+            "fixed_share": FixedShareRecurrence,
+            "ada_share": AdaShareRecurrence,
+            "log_share": LogShareRecurrence,
+        }
         return sharing.get(self._spec.rule, hedge_recurrence)(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
@@ -104,11 +109,22 @@ class SharingRecurrence(Recurrence):
     def live(self, books: Books) -> NDArray[np.bool_]:
         return self.prior > 0
 
+    def tilted(self, tilts: Floats, losses: Floats, books: Books) -> Floats:
+        """Takes ln(weight / prior) past a round's losses, up to a constant, and lets the rate adapt."""
+        shrink = 1.0
+        if "eta" not in self.parameters:
+            old_eta = self.eta()
+            self.gap_sum += mixability_gap(self.log_weights(books), losses, old_eta)
+            if not self.gap_sum:
+                return np.zeros(self.n)
+            shrink = self.eta() / old_eta
+        return shrink * tilts - self.eta() * excess(losses, self.live(books))
+
 
 class FixedShareRecurrence(SharingRecurrence):
     """For a fixed rate, and a share that keeps the weights from underflowing."""
 
-    STATE = ("posterior", "posterior_sum")
+    STATE: ClassVar[tuple[str, ...]] = ("posterior", "posterior_sum")
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
@@ -127,8 +143,19 @@ class FixedShareRecurrence(SharingRecurrence):
         self.posterior_sum = float(self.posterior.sum())
 
 
+class AdaShareRecurrence(FixedShareRecurrence):
+    """For a rate that adapts, and such a share."""
+
+    STATE = ("posterior", "posterior_sum", "gap_sum")
+
+    def learn(self, losses: Floats, books: Books) -> None:
+        live = self.live(books)
+        tilts = log(np.divide(self.distribution(books), self.prior, out=np.ones(self.n), where=live))
+        self.posterior, self.posterior_sum = softmax(log(self.prior) + self.tilted(tilts, losses, books)), 1.0
+
+
 class LogShareRecurrence(SharingRecurrence):
-    """For a rate that adapts, or a share too small for linear weights."""
+    """For a share too small for linear weights."""
 
     STATE = ("tilts", "gap_sum")
 
@@ -141,14 +168,7 @@ class LogShareRecurrence(SharingRecurrence):
         return log(self.prior) + self.tilts
 
     def learn(self, losses: Floats, books: Books) -> None:
-        shrink = 1.0
-        if "eta" not in self.parameters:
-            old_eta = self.eta()
-            self.gap_sum += mixability_gap(self.log_weights(books), losses, old_eta)
-            if not self.gap_sum:
-                return
-            shrink = self.eta() / old_eta
-        posterior = shrink * self.tilts - self.eta() * excess(losses, self.live(books))
+        posterior = self.tilted(self.tilts, losses, books)
         posterior -= log_sum_exp(log(self.prior) + posterior)
         alpha = self.share_before(books.rounds + 1)
         self.tilts = np.logaddexp(log(1 - alpha) + posterior, log(alpha))

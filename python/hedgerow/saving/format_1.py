@@ -14,6 +14,7 @@ State: TypeAlias = dict[str, Floats]
 # The names that were the same on both backends, and still are.
 _UNCHANGED = {
     "ada_hedge": ["gap_sum"],
+    "ada_share": ["gap_sum"],
     "log_share": ["gap_sum"],
     "mlpol": ["regrets", "squares", "largest_square"],
     "boa": ["scores", "squares"],
@@ -86,6 +87,8 @@ def _rule_of_the_core(old: State, spec: Spec) -> dict[str, Any]:
             # The weights were keep * posterior + mass * share * prior.
             keep, share, mass = (old[name].item() for name in ["keep", "share", "mass"])
             return {"posterior": old["posterior"], "posterior_sum": mass * (1 - share) / keep if keep else 1}
+        case "ada_share":
+            return {"posterior": _before_sharing(old["tilt"], old["rounds"].item(), spec), "posterior_sum": 1}
         case "log_share":
             return {"tilts": old["tilt"]}
         case "exp3":
@@ -99,7 +102,7 @@ def _rule_of_the_reference(old: State, spec: Spec) -> dict[str, Any]:
     match spec.rule:
         case "hedge" | "ada_hedge" | "ftpl" | "fresh_ftpl":
             return _totals_with_gaps(old["totals"], old["gaps"])
-        case "fixed_share":
+        case "fixed_share" | "ada_share":
             return {"posterior": _before_sharing(old["tilts"], old["t"].item(), spec), "posterior_sum": 1}
         case "log_share":
             return {"tilts": old["tilts"]}

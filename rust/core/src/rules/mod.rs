@@ -1,6 +1,7 @@
 //! The rules, one to a file: arithmetic on vectors of experts. Loops, threads and input are elsewhere.
 
 pub mod ada_hedge;
+pub mod ada_share;
 pub mod boa;
 pub mod exp3;
 pub mod exp3s;
