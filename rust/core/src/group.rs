@@ -70,6 +70,12 @@ impl<'a> Group<'a> {
         &mut self.numbers[book as usize * lanes..][..lanes]
     }
 
+    pub fn each(&mut self, book: Book) -> Each {
+        let mut values = [0.0; WIDEST];
+        values[..self.lanes()].copy_from_slice(self.book(book));
+        values
+    }
+
     #[inline(always)]
     pub fn get<X: Lanes>(&self, book: Book) -> X {
         X::load(&self.numbers[..BOOKS * X::LEN][book as usize * X::LEN..])

@@ -4,6 +4,8 @@ use crate::simd::{Lanes, vectorized};
 
 /// Weights are skipped this many at a time, by their vector sum, before a search one by one.
 const GROUP: usize = 64;
+/// Going through up to this many weights takes less time than guessing wrongly where to stop.
+const FEW: usize = 16;
 const LONGEST_PLAIN_SUM: usize = 4096;
 
 #[inline(always)]
@@ -40,7 +42,7 @@ fn skip_groups<V: Lanes>(weights: &[f64], target: f64) -> (usize, f64) {
 }
 
 /// The first index at which the running sum exceeds `target`, or else the last positive weight.
-pub(crate) fn invert(weights: &[f64], target: f64) -> usize {
+fn invert(weights: &[f64], target: f64) -> usize {
     let (start, mut passed) = if weights.len() > GROUP {
         vectorized!(skip_groups::<Eight>(weights: &[f64], target: f64) -> (usize, f64))
     } else {
@@ -56,14 +58,14 @@ pub(crate) fn invert(weights: &[f64], target: f64) -> usize {
 /// [`invert`] for the weights in each lane.
 #[inline(always)]
 pub(crate) fn invert_each<X: Lanes>(weights: &[f64], target: X) -> X {
-    if const { X::LEN == 1 } {
+    if X::LEN == 1 && weights.len() > FEW {
         return X::splat(invert(weights, target.lane(0)) as f64);
     }
-    let (mut passed, mut found) = (X::splat(0.0), X::splat(0.0));
-    for (index, weight) in weights.chunks_exact(X::LEN).enumerate() {
+    let (mut passed, mut found, mut index) = (X::splat(0.0), X::splat(0.0), X::splat(0.0));
+    for weight in weights.chunks_exact(X::LEN) {
         let weight = X::load(weight);
-        found = X::select(passed.at_most(target) & weight.above(0.0), X::splat(index as f64), found);
-        passed = passed + weight;
+        found = found.max(index.or_else(passed.at_most(target) & weight.above(0.0), 0.0));
+        (passed, index) = (passed + weight, index + 1.0);
     }
     found
 }

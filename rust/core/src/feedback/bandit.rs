@@ -1,6 +1,7 @@
 //! Bandit feedback: the rule sees only the loss of the arm that it drew. Full rows are read only to
 //! keep the ledger. Each learner walks a tree of its own, so bandits never stand side by side.
 
+use super::choices::Choices;
 use super::player::{InTiles, Observer, Player};
 use super::tiles::{Span, TilePlay, play_tiles};
 use crate::error::Result;
@@ -23,18 +24,31 @@ fn draw_and_learn<V: Lanes, R: BanditFeedback>(
     matrix: &Matrix,
     first: usize,
     paid: &mut [f64],
+    choices: &mut Choices,
 ) {
     let (actions, round) = (group.actions::<f64>(), group.get::<f64>(Book::Rounds) as u64);
     let (columns, values, nodes) = group.split();
     let (mut tree, mut numbers) = (Tree::new(nodes, columns.length()), Numbers::load::<R>(values));
-    let (own, mut arm) = (columns.column_mut(column(0)), 0);
+    let (arms, own, mut arm) = (columns.length(), columns.column_mut(column(0)), 0);
     for (row, paid) in paid.iter_mut().enumerate() {
         arm = tree.find(actions.uniform(round + row as u64), R::gain_and_floor(&numbers));
+        choices.keep_actions(row, &[arm as f64]);
+        if let Some(weights) = &mut choices.weights {
+            let weights = &mut weights[row * choices.stride * arms..][..arms];
+            let mass = weigh(tree.leaves(), R::gain_and_floor(&numbers), weights);
+            weights.iter_mut().for_each(|weight| *weight /= mass);
+        }
         *paid = matrix.loss(first + row, arm);
         R::learn::<V>(&mut numbers, &mut tree, own, arm, *paid);
     }
     numbers.store::<R>(values);
     if paid.len() == 1 { tree.settle_above(arm) } else { tree.settle() }
+}
+
+/// Writes the weights, and returns their sum.
+fn weigh(leaves: &[f64], (gain, floor): (f64, f64), weights: &mut [f64]) -> f64 {
+    weights.iter_mut().zip(leaves).for_each(|(weight, leaf)| *weight = gain * leaf + floor);
+    sampling::sum(weights)
 }
 
 #[inline(always)]
@@ -47,13 +61,14 @@ fn learn<V: Lanes, R: BanditFeedback>(group: &mut Group, arm: usize, loss: f64) 
 }
 
 impl<R: BanditFeedback> Bandit<R> {
-    fn draws(group: &mut Group, matrix: &Matrix, first: usize, paid: &mut [f64]) {
+    fn draws(group: &mut Group, matrix: &Matrix, first: usize, paid: &mut [f64], choices: &mut Choices) {
         vectorized!(draw_and_learn::<Two, R: BanditFeedback>(
-            group: &mut Group<'_>,
-            matrix: &Matrix<'_>,
-            first: usize,
-            paid: &mut [f64]
-        ));
+                   group: &mut Group<'_>,
+                   matrix: &Matrix<'_>,
+                   first: usize,
+                   paid: &mut [f64],
+        choices: &mut Choices<'_>
+               ));
     }
 }
 
@@ -64,22 +79,28 @@ impl<R: BanditFeedback> Player for Bandit<R> {
     }
 
     fn play(&self, group: &mut Group, block: &Block, paid: &mut [f64]) -> Result<()> {
+        self.play_openly(group, block, paid, &mut Choices::default())
+    }
+
+    fn play_openly(
+        &self,
+        group: &mut Group,
+        block: &Block,
+        paid: &mut [f64],
+        choices: &mut Choices,
+    ) -> Result<()> {
         let rows = block.rows;
         perform(Tally(rows.count), group.columns.reborrow(), rows, group.threads);
         let matrix =
             Matrix { values: Values::F64(rows.values), row_stride: rows.stride, ..Matrix::from_rows(&[], 1) };
-        Self::draws(group, &matrix, 0, paid);
+        Self::draws(group, &matrix, 0, paid, choices);
         Ok(())
     }
 
     fn weigh(&self, group: &mut Group) -> Result<Each> {
-        let ((gain, floor), arms) =
-            (R::gain_and_floor(&Numbers::load::<R>(group.split().1)), group.columns.length());
+        let (shape, arms) = (R::gain_and_floor(&Numbers::load::<R>(group.split().1)), group.columns.length());
         let weights = &mut group.scratch.at_least(arms)?[..arms];
-        for (weight, leaf) in weights.iter_mut().zip(Tree::new(&*group.nodes, arms).leaves()) {
-            *weight = gain * leaf + floor;
-        }
-        Ok(sampling::sum(weights).each())
+        Ok(weigh(Tree::new(&*group.nodes, arms).leaves(), shape, weights).each())
     }
 
     fn choose(&self, group: &mut Group) -> Result<Each> {
@@ -115,7 +136,7 @@ impl TilePlay for KeepLedger {
 impl<R: BanditFeedback> InTiles for Bandit<R> {
     fn play_tiles(&self, group: &mut Group, span: &Span, paid: &mut [f64]) -> Result<Interval> {
         let (_, interval) = play_tiles(&KeepLedger, &mut group.columns, span, group.threads)?;
-        Self::draws(group, &span.matrix, span.rows.start, paid);
+        Self::draws(group, &span.matrix, span.rows.start, paid, &mut Choices::default());
         Ok(interval)
     }
 }

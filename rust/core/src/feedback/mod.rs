@@ -2,10 +2,12 @@
 //! above are compiled once, and not once for each rule.
 
 pub(crate) mod bandit;
+mod choices;
 pub(crate) mod forecast;
 pub(crate) mod full;
 mod player;
 mod tiles;
 
+pub(crate) use choices::Choices;
 pub(crate) use player::{Declaration, InTiles, Observer, Player};
 pub(crate) use tiles::{SOLO_TILE, Span};

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use super::choices::Choices;
 use super::tiles::Span;
 use crate::error::Result;
 use crate::group::Group;
@@ -50,6 +51,15 @@ pub(crate) trait Player: Debug + Send + Sync {
 
     /// Plays a block that has been checked, and writes a vector of the losses paid for each round.
     fn play(&self, group: &mut Group, block: &Block, paid: &mut [f64]) -> Result<()>;
+
+    /// The same, and writes down the choices that it makes.
+    fn play_openly(
+        &self,
+        group: &mut Group,
+        block: &Block,
+        paid: &mut [f64],
+        choices: &mut Choices,
+    ) -> Result<()>;
 
     /// Leaves the coming round's weights at the start of the group's scratch, and returns their sums.
     fn weigh(&self, group: &mut Group) -> Result<Each>;

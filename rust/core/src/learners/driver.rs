@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::course::{Course, SHORT_STRIDE};
 use super::curve::Curve;
 use super::spec::Kind;
 use crate::error::{Error, Result};
-use crate::feedback::{InTiles, SOLO_TILE, Span};
+use crate::feedback::{Choices, InTiles, SOLO_TILE, Span};
 use crate::group::{Book, Group};
 use crate::input::{Block, Interval, Levelled, MOST_ROWS, Matrix, Reader};
 use crate::memory::Buffer;
@@ -27,6 +28,21 @@ pub(crate) struct RoundsRoom {
     pub reader: Reader,
     levelled: Levelled,
     paid: Buffer,
+    regrets: Buffer,
+}
+
+/// What to keep of a block's rounds, beside the losses paid.
+#[derive(Default)]
+pub(super) struct Keep<'a> {
+    pub curve: Option<&'a mut Curve>,
+    pub regrets: bool,
+    pub choices: Choices<'a>,
+}
+
+/// A vector for each round of a block. There are no regrets unless they were needed.
+pub(super) struct Played<'a> {
+    pub paid: &'a mut [f64],
+    pub regrets: &'a mut [f64],
 }
 
 /// How many rounds a group may play before its books need attention.
@@ -49,30 +65,30 @@ pub(crate) fn extend_curve(group: &mut Group, curve: Option<&mut Curve>) {
 }
 
 impl Kind {
-    /// Plays a block from the start of `rows`, and returns a vector of the losses paid for each round of it.
+    /// Plays a block from the start of `rows`.
     #[inline(always)]
     pub(super) fn advance<'r, X: Lanes>(
         &self,
         group: &mut Group,
         matrix: &Matrix,
         rows: Range<usize>,
-        mut curve: Option<&mut Curve>,
+        keep: &mut Keep,
         room: &'r mut RoundsRoom,
-    ) -> Result<&'r [f64]> {
-        let most = if rows.len() == 1 {
-            1
-        } else {
-            rows.len().min(rounds_until_booking::<X>(group, curve.as_deref()))
-        };
+    ) -> Result<Played<'r>> {
+        let is_wide = matrix.width > SOLO_TILE;
+        let passes_points = !is_wide && keep.curve.as_ref().is_some_and(|curve| curve.stride <= SHORT_STRIDE);
+        let stops = keep.curve.as_deref().filter(|_| !passes_points);
+        let most = if rows.len() == 1 { 1 } else { rows.len().min(rounds_until_booking::<X>(group, stops)) };
         if const { X::LEN == 1 }
-            && matrix.width > SOLO_TILE
+            && is_wide
             && rows.len() > 1
+            && !(keep.regrets || keep.choices.are_wanted())
             && let Some(tiles) = &self.tiles
             && let count @ 1.. =
                 self.advance_in_tiles(&**tiles, group, matrix, rows.start..rows.start + most, room)?
         {
-            extend_curve(group, curve);
-            return Ok(&room.paid[..count]);
+            extend_curve(group, keep.curve.as_deref_mut());
+            return Ok(Played { paid: &mut room.paid[..count], regrets: &mut [] });
         }
         let count = if most == 1 { 1 } else { most.min(Reader::block_rows(matrix, X::LEN)) };
         let block = room.reader.read::<X>(
@@ -81,9 +97,13 @@ impl Kind {
             rows.start..rows.start + count,
             group.threads,
         )?;
-        let paid = &mut room.paid.at_least(count * X::LEN)?[..count * X::LEN];
-        self.play::<X>(group, block, matrix.payoffs, &mut room.levelled, curve.take(), paid)?;
-        Ok(paid)
+        let regrets = if keep.regrets || passes_points { count * X::LEN } else { 0 };
+        let mut played = Played {
+            paid: &mut room.paid.at_least(count * X::LEN)?[..count * X::LEN],
+            regrets: &mut room.regrets.at_least(regrets)?[..regrets],
+        };
+        self.play::<X>(group, block, matrix.payoffs, &mut room.levelled, keep, &mut played)?;
+        Ok(played)
     }
 
     /// Checks, plays and books a block that goes no further than the next booking.
@@ -94,8 +114,8 @@ impl Kind {
         mut block: Block<'b>,
         payoffs: bool,
         levelled: &'b mut Levelled,
-        curve: Option<&mut Curve>,
-        paid: &mut [f64],
+        keep: &mut Keep,
+        Played { paid, regrets }: &mut Played,
     ) -> Result<()> {
         self.checks::<X>(group).check(&block, group.get(Book::Rounds), payoffs)?;
         let (mut offset, mut offsets) = (group.offset::<X>(), &[][..]);
@@ -104,13 +124,25 @@ impl Kind {
         if !passes {
             (block, offsets) = offset.remove(block, levelled)?;
         }
-        self.player.play(group, &block, paid)?;
+        let mut course =
+            if regrets.is_empty() { None } else { Some(Course::<X>::start(group, &block, regrets)?) };
+        if keep.choices.are_wanted() {
+            self.player.play_openly(group, &block, paid, &mut keep.choices)?;
+        } else {
+            self.player.play(group, &block, paid)?;
+        }
         if !passes {
             group.set_offset(offset);
         }
         enter::<X>(group, paid, block.interval())?;
-        extend_curve(group, curve);
+        if let Some(course) = &mut course {
+            course.find_regrets(group, paid);
+        }
         paid.iter_mut().zip(offsets).for_each(|(paid, offset)| *paid += offset);
+        if let (Some(course), Some(curve)) = (&course, &mut keep.curve) {
+            course.extend(curve, paid);
+        }
+        extend_curve(group, keep.curve.as_deref_mut());
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use super::spec::Kind;
 use super::store::Learners;
 use crate::error::{Error, Result};
+use crate::feedback::Choices;
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::rules::ledger::LEDGER;
 use crate::rules::rule::{Kept, RECENT, TOTAL};
@@ -28,17 +29,8 @@ impl Kind {
     /// Writes the group's weights, from its first member on.
     pub(super) fn weights(&self, group: &mut Group, out: &mut [f64]) -> Result<()> {
         let (masses, lanes) = (self.player.weigh(group)?, group.lanes());
-        let width = group.columns.length() / lanes;
-        for (lane, out) in out.chunks_exact_mut(width).take(group.members.len()).enumerate() {
-            let (weights, mass) = (&group.scratch[lane..], masses[lane]);
-            if lanes == 1 {
-                out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight / mass);
-            } else {
-                out.iter_mut()
-                    .zip(weights.iter().step_by(lanes))
-                    .for_each(|(out, weight)| *out = weight / mass);
-            }
-        }
+        let mut choices = Choices { weights: Some(out), members: group.members.len(), ..Choices::default() };
+        choices.keep_weights(0, &group.scratch[..group.columns.length()], &masses, lanes);
         Ok(())
     }
 

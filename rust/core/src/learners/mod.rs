@@ -1,5 +1,6 @@
 //! Learners of one kind with their books. A lone learner is the case of one.
 
+mod course;
 mod curve;
 mod driver;
 mod figures;

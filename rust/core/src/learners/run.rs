@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::curve::Curve;
-use super::driver::{RoundsRoom, Workspace, extend_curve};
+use super::driver::{Keep, Played, RoundsRoom, Workspace, extend_curve};
 use super::spec::Kind;
 use super::store::Learners;
 use crate::error::{Error, Result};
+use crate::feedback::Choices;
 use crate::group::{Book, Group, NO_ACTION};
 use crate::input::{Block, Interval, Levelled, Matrix};
 use crate::moments::{pieces, slices_for_a_moment};
@@ -35,13 +36,6 @@ pub struct History<'a> {
     pub weights: Option<&'a mut [f64]>,
 }
 
-impl History<'_> {
-    #[inline(always)]
-    fn needs_every_round(&self) -> bool {
-        self.regret.is_some() || self.actions.is_some() || self.weights.is_some()
-    }
-}
-
 /// One thread's part of a call.
 struct Share<'a, 'h> {
     kind: &'a Kind,
@@ -60,7 +54,6 @@ struct Share<'a, 'h> {
 fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<()> {
     let Share { kind, matrix, members, first, threads, .. } = *share;
     let Workspace { scratch, rounds: room } = workspace;
-    let one_by_one = share.history.needs_every_round();
     room.reader.forget();
     let turn = if X::LEN == 1 { MOST_PAGES } else { (TURN / matrix.width).max(LEAST_TURN) };
     let turn = if matrix.member_stride == 0 { turn } else { turn.min(MOST_PAGES) };
@@ -70,35 +63,31 @@ fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<
             let (start, count, mut row) = (group.members.start, group.members.len(), turn.start);
             while row < turn.end {
                 let (place, history) = (row * members + start - first, &mut *share.history);
-                if one_by_one {
-                    record_choice(kind, &mut group, history, place)?;
-                }
-                let rows = row..if one_by_one { row + 1 } else { turn.end };
-                let paid = match kind.advance::<X>(&mut group, matrix, rows, share.curve.as_deref_mut(), room)
-                {
-                    Ok(paid) => paid,
+                let choices = Choices {
+                    weights: history.weights.as_mut().map(|weights| &mut weights[place * matrix.width..]),
+                    actions: history.actions.as_mut().map(|actions| &mut actions[place..]),
+                    members: count,
+                    stride: members,
+                };
+                let mut keep =
+                    Keep { curve: share.curve.as_deref_mut(), regrets: history.regret.is_some(), choices };
+                let played = match kind.advance::<X>(&mut group, matrix, row..turn.end, &mut keep, room) {
+                    Ok(played) => played,
                     Err(error) => return Err(error.of_member(start)),
                 };
-                if let Some(loss) = &mut history.loss {
-                    for (later, paid) in paid.chunks_exact(X::LEN).enumerate() {
-                        X::load(paid).store_some(&mut loss[place + later * members..][..count]);
+                for (record, values) in
+                    [(&mut history.loss, &played.paid), (&mut history.regret, &played.regrets)]
+                {
+                    let Some(record) = record else { continue };
+                    for (later, values) in values.chunks_exact(X::LEN).enumerate() {
+                        X::load(values).store_some(&mut record[place + later * members..][..count]);
                     }
                 }
-                if let Some(regret) = &mut history.regret {
-                    regret[place..][..count].copy_from_slice(&group.regret()[..count]);
-                }
-                row += paid.len() / X::LEN;
+                row += played.paid.len() / X::LEN;
             }
         }
     }
     Ok(())
-}
-
-fn record_choice(kind: &Kind, group: &mut Group, history: &mut History, place: usize) -> Result<()> {
-    if let Some(weights) = &mut history.weights {
-        kind.weights(group, &mut weights[place * (group.columns.length() / group.lanes())..])?;
-    }
-    history.actions.as_mut().map_or(Ok(()), |actions| kind.act(group, &mut actions[place..]))
 }
 
 impl Share<'_, '_> {
@@ -137,7 +126,11 @@ impl Learners {
         let Self { kind, table, curve, workspace, .. } = self;
         let (shape, mut section) = (table.shape(), table.lend(Columns::ALL, kind.declaration.carried)?);
         // Threads cannot share the rows of a record, unless there is only one.
-        let divides = !history.needs_every_round() && (history.loss.is_none() || matrix.rounds == 1);
+        let History { loss, regret, actions, weights } = &history;
+        let divides = regret.is_none()
+            && actions.is_none()
+            && weights.is_none()
+            && (loss.is_none() || matrix.rounds == 1);
         let work = rows.len().saturating_mul(shape.members).saturating_mul(shape.width);
         let shares = if divides && shape.groups() >= threads { threads.min(work / LEAST_SHARE) } else { 1 };
         let (members, curve) = (shape.members, curve.as_mut());
@@ -188,8 +181,8 @@ impl Learners {
             block,
             false,
             &mut Levelled::default(),
-            self.curve.as_mut(),
-            &mut paid,
+            &mut Keep { curve: self.curve.as_mut(), ..Keep::default() },
+            &mut Played { paid: &mut paid, regrets: &mut [] },
         )?;
         Ok(paid[0])
     }

@@ -11,13 +11,15 @@ use serde::Deserialize;
 use super::ledger::{tally, tally_by_size};
 use super::noise::{self, HEAD_START, Law, Noise, PRIORITY, SCALE};
 use super::pace::{CAREFUL, Pace};
-use super::rule::{FullFeedback, Kept, Now, Numbers, Outlook, RECENT, Rule, Separable, Start, TOTAL, WEIGHT};
+use super::rule::{
+    FullFeedback, Kept, Now, Numbers, Outlook, RECENT, Rule, Separable, Start, TOTAL, WEIGHT, column,
+};
 use crate::error::Result;
 use crate::simd::{Lanes, rarely};
 use crate::sweep::{Any, Column, Experts, First, Layout, sweep};
 use crate::two_floats::two_sum;
 
-const BAR: Column = WEIGHT;
+const BAR: Column = column(2);
 
 /// Plain booking is accurate for losses up to this many times `scale`.
 const PLAIN_SCALES: f64 = 1e6;
@@ -209,9 +211,23 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
             self.draw(experts, &now.numbers, now.round);
         }
         let leader = self.find_leader(experts).expert;
-        sweep!(experts, |at| at
-            .set(WEIGHT, L::V::splat(1.0).or_else(at.experts().equals(L::spread(leader)), 0.0)));
+        give_all_weight(experts, leader);
     }
+
+    #[inline(always)]
+    fn show<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>) {
+        if const { PACE == CAREFUL } {
+            self.weigh(experts, now, false);
+        } else {
+            give_all_weight(experts, now.notes.next.expert);
+        }
+    }
+}
+
+#[inline(always)]
+fn give_all_weight<L: Layout>(experts: &mut Experts<L>, leader: L::X) {
+    sweep!(experts, |at| at
+        .set(WEIGHT, L::V::splat(1.0).or_else(at.experts().equals(L::spread(leader)), 0.0)));
 }
 
 impl<const FRESH: bool> Separable for Ftpl<FRESH> {

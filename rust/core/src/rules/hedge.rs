@@ -109,6 +109,14 @@ impl FullFeedback for Hedge {
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool) {
         Scores::weigh(experts, now.numbers[ETA], self.prior, sleepers);
     }
+
+    #[inline(always)]
+    fn show<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>) {
+        // At a fast pace they are there already.
+        if const { PACE == CAREFUL } {
+            self.weigh(experts, now, false);
+        }
+    }
 }
 
 impl ForecastFeedback for Hedge {}

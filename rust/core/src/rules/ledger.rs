@@ -3,7 +3,7 @@
 //! Adding to [`RECENT`] alone is cheap, and accurate while that stays small. Every [`CARRY_EVERY`]
 //! rounds it is carried into [`TOTAL`], and keeps only the part that the total cannot hold.
 
-use super::rule::{RECENT, TOTAL};
+use super::rule::{RECENT, TOTAL, WEIGHT};
 use crate::simd::{Each, Lanes};
 use crate::sweep::{At, Columns, Experts, Layout, Min, Task, sweep};
 use crate::two_floats::two_sum;
@@ -87,5 +87,32 @@ impl Task<'_> for BestTotal {
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) -> Each {
         sweep!(experts, |at| Min(at.get(TOTAL) + at.get(RECENT))).each()
+    }
+}
+
+/// Finds what that will be after each of the rows, and changes nothing but its scratch.
+pub struct BestTotals<'a>(pub &'a mut [f64]);
+
+impl BestTotals<'_> {
+    pub const SCRATCH: Columns = Columns::of(&[WEIGHT]);
+}
+
+impl Task<'_> for BestTotals<'_> {
+    type Output = ();
+    const COLUMNS: Columns = LEDGER.and(Self::SCRATCH);
+    const IN_REGISTERS: bool = true;
+
+    #[inline(always)]
+    fn run<L: Layout>(self, experts: &mut Experts<L>) {
+        sweep!(experts, |at| at.set(WEIGHT, at.get(RECENT)));
+        for (row, best) in self.0.chunks_exact_mut(L::X::LEN).enumerate() {
+            experts.seek(row);
+            let lowest = sweep!(experts, |at| {
+                let recent = at.get(WEIGHT) + at.loss();
+                at.set(WEIGHT, recent);
+                Min(at.get(TOTAL) + recent)
+            });
+            lowest.store(best);
+        }
     }
 }

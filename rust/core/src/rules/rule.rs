@@ -173,7 +173,8 @@ pub trait FullFeedback: Rule {
 
     /// Whether a round is so cheap that, for few experts, it pays to keep them in registers.
     const IN_REGISTERS: bool = false;
-    /// The paces that `begin` may choose, beside the careful one. Others are not compiled.
+    /// The paces that `begin` may choose, beside the careful one. Others are not compiled. The brisk
+    /// one is among them, if any is, and may be played in place of the gentle or the steady one.
     const PACES: &[Pace] = &[];
     /// What a sweep costs, in sweeps of Hedge. A dearer one repays threads for fewer experts.
     const COST: usize = 1;
@@ -201,6 +202,12 @@ pub trait FullFeedback: Rule {
     /// only experts who have some confidence count, and they must not all underflow. Weights that are
     /// all 0 stand for equal ones.
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool);
+
+    /// As `weigh`, between the rounds of a stretch, which it must not disturb.
+    #[inline(always)]
+    fn show<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>) {
+        self.weigh(experts, now, false);
+    }
 }
 
 /// A rule whose weights can mix forecasts.

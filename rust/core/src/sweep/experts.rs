@@ -113,14 +113,20 @@ impl<'a, L: Layout> Experts<'a, L> {
 
     #[inline(always)]
     fn column<'s>(&'s self, column: Column, spilled: &'s mut [f64; MOST_HELD * WIDEST]) -> &'s [f64] {
-        let view = &self.frame.view;
         if const { L::HELD > 0 } {
             unrolled!(L::HELD, |vector| self.held[vector]
                 .get(column)
                 .store(&mut spilled[vector * L::V::LEN..]));
-            return &spilled[..view.length];
+            return &spilled[..self.frame.view.length];
         }
-        assert!(view.present.contains(column));
+        self.in_memory(column)
+    }
+
+    /// A column, for a task that keeps none in registers.
+    #[inline(always)]
+    pub fn in_memory(&self, column: Column) -> &[f64] {
+        let view = &self.frame.view;
+        assert!(L::HELD == 0 && view.present.contains(column));
         // SAFETY: the column is valid for its length, and no sweep can write to it meanwhile.
         unsafe { std::slice::from_raw_parts(view.columns[column.0], view.length) }
     }
