@@ -18,6 +18,8 @@ _LARGEST_COUNT = 2**53
 
 def integer(name: str, value: Any, least: int = 0) -> int:
     """A whole number. A float such as 1e6 will do."""
+    if type(value) is int and value >= least:
+        return value
     if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Real | SupportsIndex):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     if isinstance(value, SupportsIndex):
@@ -55,6 +57,8 @@ def position(what: str, index: SupportsIndex, length: int) -> int:
 
 
 def real(name: str, value: Any) -> float:
+    if type(value) is float and -1e308 <= value <= 1e308:
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -134,7 +138,7 @@ def seed(value: Any) -> int:
     """The 64 bits that all of a learner's or a study's randomness comes from."""
     if value is None:
         return int.from_bytes(os.urandom(8))
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, int):
         if isinstance(value, np.random.Generator):
             return int(value.integers(2**64, dtype=np.uint64))
         if isinstance(value, np.random.SeedSequence):
