@@ -86,10 +86,12 @@ def hedge_weights(cumulative_losses: Any, eta: Any, out: Floats | None = None) -
     >>> hedge_weights([0, 1], eta=np.log(3))
     array([0.75, 0.25])
     """
-    if type(cumulative_losses) is np.ndarray and cumulative_losses.ndim == 1:
-        eta = eta if type(eta) is float else _checks.real("eta", eta)
-        weights = np.empty(cumulative_losses.size) if out is None else out
-        if _core.hedge_weights(cumulative_losses, eta, weights):
+    kind = type(cumulative_losses)
+    if isinstance(eta, _data.NUMBERS) and (
+        kind is list or (kind is np.ndarray and cumulative_losses.ndim == 1)
+    ):
+        weights = np.empty(len(cumulative_losses)) if out is None else out
+        if _core.hedge_weights(cumulative_losses, _checks.real("eta", eta), weights):
             return weights
     if _has_rows(cumulative_losses):
         return _hedge_weights_of_rows(cumulative_losses, eta, out)

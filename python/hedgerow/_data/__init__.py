@@ -1,6 +1,6 @@
 """The one door through which every entry point takes its data."""
 
-from hedgerow._data.arrays import Block, Floats, allocate, as_number, small_block_rows
+from hedgerow._data.arrays import NUMBERS, Block, Floats, allocate, as_number, small_block_rows
 from hedgerow._data.labels import Labels
 from hedgerow._data.matrix import Matrix, as_matrix, losses_or_payoffs
 from hedgerow._data.outcome_column import as_outcome
@@ -9,6 +9,7 @@ from hedgerow._data.saved_labels import decode_labels, encode_labels
 from hedgerow._data.streams import StreamReader, is_block, is_stream
 
 __all__ = [
+    "NUMBERS",
     "Block",
     "Floats",
     "Labels",

@@ -13,6 +13,9 @@ Block: TypeAlias = NDArray[Any]
 #: The types that carry no labels of their own.
 PLAIN = (np.ndarray, list, tuple)
 
+#: Single numbers that `float` takes as they are.
+NUMBERS = (float, np.float32, int, np.int64, np.int32, np.uint8, np.bool_)
+
 # What the core reads in place, with any strides that are not negative.
 _READABLE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 # Anything else is converted this many values at a time: 512 kB, which stays in cache.
@@ -108,6 +111,11 @@ def readable(array: NDArray[Any]) -> Block:
 
 
 def as_number(data: Any, name: str) -> float:
+    if isinstance(data, NUMBERS):
+        try:
+            return float(data)
+        except OverflowError as error:
+            raise ValueError(f"{name} holds a number too large for float64") from error
     array = real_array(data, name)
     if array.size != 1:
         raise ValueError(f"{name} must be one number, not an array of shape {array.shape}")

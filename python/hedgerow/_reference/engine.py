@@ -92,6 +92,9 @@ class ReferenceEngine(Shared):
                 f"apart, but the rate is tuned for scale={self.limits.spread}; pass a larger scale"
             )
 
+    def run_briefly(self, block: object, payoffs: bool, /) -> None:
+        """No run is brief here."""
+
     def update(self, row: object, payoffs: bool, /) -> float | None:
         if not is_plain(row):
             return None

@@ -161,6 +161,8 @@ class Learner(Saveable, Player[Result]):
         """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
         if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
             return paid
+        if losses is None and (paid := self._engine.update(payoffs, True)) is not None:
+            return 0.0 - paid
         data, name = _data.losses_or_payoffs(losses, payoffs)
         row, labels = _data.as_row(data, name, self._labels)
         paid = self._engine.update(row, name == "payoffs")
@@ -188,6 +190,11 @@ class Learner(Saveable, Player[Result]):
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
         """
+        # On a small array, reading the options and the data in general would take longer than the rounds.
+        if progress is threads is None and type(record) is tuple and not record:
+            data, name = _data.losses_or_payoffs(losses, payoffs)
+            if (played := self._engine.run_briefly(data, name == "payoffs")) is not None:
+                return Result(self._with(played), {}, self)
         return self._run(losses, payoffs, record, progress, threads)
 
     @property

@@ -4,12 +4,16 @@
 //! That is sound while nothing in this module writes to them: every output is either made by the
 //! Python layer for the call, or checked against the inputs by [`output_beside`].
 
+use std::borrow::Cow;
+use std::ffi::c_char;
+
 use hedgerow_core::{Matrix, Values};
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -20,11 +24,74 @@ fn locate<T: Element>(object: &Bound<PyAny>) -> Option<(*mut T, usize)> {
     (array.is_c_contiguous() && array.data().is_aligned()).then(|| (array.data(), array.len()))
 }
 
-/// The values of a plain float64 vector, or `None` if the Python layer must convert it first.
+/// One round as float64: a vector of a usual type, or a list or tuple of numbers. `None` if the Python
+/// layer must look at it first, because it may have labels or is of some other kind.
 #[inline]
-pub fn plain<'a>(object: &'a Bound<PyAny>) -> Option<&'a [f64]> {
-    // SAFETY: `locate` has checked the layout, and the borrow keeps the array alive.
-    locate(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
+pub fn row<'a>(object: &'a Bound<PyAny>) -> Option<Cow<'a, [f64]>> {
+    let Ok(array) = object.cast_exact::<PyUntypedArray>() else { return listed(object).map(Cow::Owned) };
+    let (&[length], &[stride], dtype) = (array.shape(), array.strides(), array.dtype()) else { return None };
+    // SAFETY: it is an array.
+    let start = unsafe { (*array.as_array_ptr()).fields.data }.cast_const();
+    if length == 0 || dtype.is_native_byteorder() == Some(false) {
+        return None;
+    }
+    // SAFETY: the array has `length` values of this type, `stride` bytes apart, and the borrow keeps it alive.
+    unsafe {
+        match (dtype.kind(), dtype.itemsize()) {
+            (b'f', 8) if stride == 8 && start.cast::<f64>().is_aligned() => {
+                return Some(Cow::Borrowed(std::slice::from_raw_parts(start.cast(), length)));
+            }
+            (b'f', 8) => widened(start, length, stride, |value: f64| value),
+            (b'f', 4) => widened(start, length, stride, |value: f32| value.into()),
+            (b'i', 8) => widened(start, length, stride, |value: i64| value as f64),
+            (b'i', 4) => widened(start, length, stride, |value: i32| value.into()),
+            (b'u', 1) => widened(start, length, stride, |value: u8| value.into()),
+            (b'b', 1) => widened(start, length, stride, |value: u8| (value != 0).into()),
+            _ => None,
+        }
+    }
+    .map(Cow::Owned)
+}
+
+/// `None` if there is no room, which the Python layer will find and report.
+fn room(length: usize) -> Option<Vec<f64>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(length).ok().map(|()| values)
+}
+
+/// # Safety
+/// There are `length` values of type `T` from `start` on, `stride` bytes apart.
+unsafe fn widened<T>(
+    start: *const c_char,
+    length: usize,
+    stride: isize,
+    widen: impl Fn(T) -> f64,
+) -> Option<Vec<f64>> {
+    let mut values = room(length)?;
+    // SAFETY: the caller's promise.
+    let read = |bytes: isize| widen(unsafe { start.offset(bytes).cast::<T>().read_unaligned() });
+    // Apart, so that the usual loop is vectorised.
+    if stride == size_of::<T>() as isize {
+        values.extend((0..length).map(|index| read((index * size_of::<T>()) as isize)));
+    } else {
+        values.extend((0..length).map(|index| read(index as isize * stride)));
+    }
+    Some(values)
+}
+
+fn listed(object: &Bound<PyAny>) -> Option<Vec<f64>> {
+    fn numbers<'py>(items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>) -> Option<Vec<f64>> {
+        let mut values = room(items.len()).filter(|_| items.len() > 0)?;
+        for item in items {
+            let is_number = item.is_instance_of::<PyFloat>() || item.is_exact_instance_of::<PyInt>();
+            values.push(is_number.then(|| item.extract().ok())??);
+        }
+        Some(values)
+    }
+    match object.cast_exact::<PyList>() {
+        Ok(list) => numbers(list.iter()),
+        Err(_) => numbers(object.cast_exact::<PyTuple>().ok()?.iter()),
+    }
 }
 
 /// The values of a plain float64 matrix, row after row, and its shape.

@@ -73,11 +73,11 @@ impl BatchEngine {
         let (members, width) = (learners.members(), learners.n_experts());
         let own = arrays::plain_rows(rows)
             .filter(|&(_, shape)| shape == [members, width])
-            .map(|(values, _)| values);
-        let Some(losses) = own.or_else(|| arrays::plain(rows).filter(|row| row.len() == width)) else {
+            .map(|(values, _)| values.into());
+        let Some(losses) = own.or_else(|| arrays::row(rows).filter(|row| row.len() == width)) else {
             return Ok(false);
         };
-        compute(rows.py(), members * width, || learners.update_all(losses, payoffs, paid))
+        compute(rows.py(), members * width, || learners.update_all(&losses, payoffs, paid))
             .map_err(raise_in_batch)?;
         Ok(true)
     }

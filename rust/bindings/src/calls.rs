@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyVal
 use pyo3::prelude::*;
 
 /// Winning the GIL back can take 5 ms, so it is released only for at least this many values.
-const LONG_WORK: usize = 1 << 16;
+pub const LONG_WORK: usize = 1 << 16;
 /// A forked child may count a callback that no thread of its own will finish.
 const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_secs(1);
 

@@ -4,7 +4,7 @@ use hedgerow_core::{CombinerFigure, Combiners, ForecastLoss, Forecasts, thread_c
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{self, optional_window, plain};
+use crate::arrays::{self, optional_window, row};
 use crate::calls::{compute, raise};
 use crate::convert::{Named, dictionary, fields};
 use crate::engine::Engine;
@@ -97,7 +97,7 @@ impl CombinerEngine {
     }
 
     /// Predicts one round, and learns it if there is an outcome. Returns `None`, and does nothing,
-    /// unless the rows are plain float64 vectors.
+    /// unless [`row`] can read the rows.
     #[pyo3(signature = (forecasts, outcome, awake, /))]
     fn step(
         &self,
@@ -106,12 +106,12 @@ impl CombinerEngine {
         outcome: Option<f64>,
         awake: Option<Bound<PyAny>>,
     ) -> PyResult<Option<f64>> {
-        let (Some(forecasts), awake @ (None | Some(Some(_)))) = (plain(forecasts), awake.as_ref().map(plain))
+        let (Some(forecasts), awake @ (None | Some(Some(_)))) = (row(forecasts), awake.as_ref().map(row))
         else {
             return Ok(None);
         };
         let mut held = if outcome.is_some() { self.0.write(py) } else { self.0.read(py) }?;
-        held.state.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
+        held.state.step(&forecasts, outcome, awake.flatten().as_deref()).map(Some).map_err(raise)
     }
 
     fn weights(&self, mut out: Bound<PyAny>) -> PyResult<()> {

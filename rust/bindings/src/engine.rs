@@ -1,12 +1,13 @@
 //! A lone learner, for the Python layer to hold.
 
 use hedgerow_core::{Figure, History, Learners, thread_count};
-use numpy::PyArray1;
+use numpy::prelude::*;
+use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{self, Floats, optional_window};
-use crate::calls::{compute, raise};
+use crate::calls::{LONG_WORK, compute, raise};
 use crate::convert::{Named, Spec, dictionary, fields};
 use crate::shared::Shared;
 
@@ -104,12 +105,32 @@ impl Engine {
         Ok(action[0])
     }
 
-    /// Plays one round. Returns `None`, and does nothing, unless `row` is a plain float64 vector.
+    /// Plays one round. Returns `None`, and does nothing, unless [`arrays::row`] can read the row.
     #[pyo3(signature = (row, payoffs, /))]
     fn update(&self, row: &Bound<PyAny>, payoffs: bool) -> PyResult<Option<f64>> {
-        let Some(losses) = arrays::plain(row) else { return Ok(None) };
+        let Some(losses) = arrays::row(row) else { return Ok(None) };
         let learner = &mut self.0.write(row.py())?.state;
-        compute(row.py(), losses.len(), || learner.update(losses, payoffs)).map(Some).map_err(raise)
+        compute(row.py(), losses.len(), || learner.update(&losses, payoffs)).map(Some).map_err(raise)
+    }
+
+    /// Plays a whole matrix or none of it, and returns a copy of the learner. Returns `None`, and does
+    /// nothing, unless it is a plain array that fits and takes no time to speak of.
+    #[pyo3(signature = (block, payoffs, /))]
+    fn run_briefly(&self, block: &Bound<PyAny>, payoffs: bool) -> PyResult<Option<Self>> {
+        let is_brief = |array: &Bound<PyUntypedArray>| array.ndim() == 2 && array.len() < LONG_WORK;
+        if !block.cast_exact().is_ok_and(is_brief) {
+            return Ok(None);
+        }
+        let learner = &mut self.0.write(block.py())?.state;
+        let matrix = arrays::matrix(block, payoffs, 1).ok();
+        let Some(matrix) = matrix.filter(|matrix| matrix.width == learner.n_experts()) else {
+            return Ok(None);
+        };
+        let mut played = learner.snapshot();
+        // So few rounds make one slice, and so are all played.
+        played.run(&matrix, &mut History::default(), thread_count(None).map_err(raise)?).map_err(raise)?;
+        *learner = played.snapshot();
+        Ok(Some(Self(Shared::new(played))))
     }
 
     #[pyo3(signature = (loss, payoff, /))]

@@ -1,19 +1,19 @@
-//! Functions that keep no state. The kernels do nothing, and say so, unless their arrays are plain.
+//! Functions that keep no state. The kernels do nothing, and say so, unless they can read their rows and write in place.
 
 use hedgerow_core::{Level, kernels};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{output, output_beside, output_rows_beside, plain, values};
+use crate::arrays::{output, output_beside, output_rows_beside, row, values};
 use crate::calls::{raise, raise_naming};
 use crate::convert::Spec;
 
 #[pyfunction]
 #[pyo3(signature = (cumulative_losses, eta, out, /))]
 pub fn hedge_weights(cumulative_losses: &Bound<PyAny>, eta: f64, mut out: Bound<PyAny>) -> PyResult<bool> {
-    let Some(losses) = plain(cumulative_losses) else { return Ok(false) };
-    let Some(out) = output_beside(&mut out, "out", losses)? else { return Ok(false) };
-    kernels::hedge_weights(losses, &[eta], out).map(|()| true).map_err(raise)
+    let Some(losses) = row(cumulative_losses) else { return Ok(false) };
+    let Some(out) = output_beside(&mut out, "out", &losses)? else { return Ok(false) };
+    kernels::hedge_weights(&losses, &[eta], out).map(|()| true).map_err(raise)
 }
 
 #[pyfunction]
@@ -24,9 +24,9 @@ pub fn fixed_share_update(
     eta: f64,
     alpha: f64,
 ) -> PyResult<Option<f64>> {
-    let (Some(losses), mut paid) = (plain(losses), [0.0]) else { return Ok(None) };
-    let Some(weights) = output_beside(&mut weights, "weights", losses)? else { return Ok(None) };
-    kernels::fixed_share_update(weights, losses, &[eta], &[alpha], &mut paid).map_err(raise)?;
+    let (Some(losses), mut paid) = (row(losses), [0.0]) else { return Ok(None) };
+    let Some(weights) = output_beside(&mut weights, "weights", &losses)? else { return Ok(None) };
+    kernels::fixed_share_update(weights, &losses, &[eta], &[alpha], &mut paid).map_err(raise)?;
     Ok(Some(paid[0]))
 }
 
@@ -36,12 +36,11 @@ pub fn perturbed_argmax(
     cumulative_payoffs: &Bound<PyAny>,
     perturbation: &Bound<PyAny>,
 ) -> PyResult<Option<i64>> {
-    let (Some(payoffs), Some(perturbation), mut leader) =
-        (plain(cumulative_payoffs), plain(perturbation), [0])
+    let (Some(payoffs), Some(perturbation), mut leader) = (row(cumulative_payoffs), row(perturbation), [0])
     else {
         return Ok(None);
     };
-    kernels::perturbed_argmax(payoffs, perturbation, &mut leader).map_err(raise)?;
+    kernels::perturbed_argmax(&payoffs, &perturbation, &mut leader).map_err(raise)?;
     Ok(Some(leader[0]))
 }
 

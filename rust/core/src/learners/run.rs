@@ -168,18 +168,23 @@ impl Learners {
         self.check_room(&paid, 1)?;
         self.check_width(row.len())?;
         let threads = threads::for_one_round(row.len())?;
-        let block = Block::scan(Rows::one(row), threads);
-        if payoffs || block.interval::<f64>().high == f64::INFINITY {
+        let Workspace { scratch, rounds: room } = &mut self.workspace;
+        let block = if payoffs {
+            room.reader.read::<f64>(&Matrix::one_round(row, row.len(), true), 0..1, 0..1, threads)?
+        } else {
+            Block::scan(Rows::one(row), threads)
+        };
+        if block.interval::<f64>().high == f64::INFINITY {
             self.update_all(row, payoffs, &mut paid)?;
             return Ok(paid[0]);
         }
         // A finite row is refused, if at all, before anything has changed.
         let mut section = self.table.lend(Columns::ALL, self.kind.declaration.carried)?;
-        let mut group = Group::of(&mut section, 0, &mut self.workspace.scratch, threads);
+        let mut group = Group::of(&mut section, 0, scratch, threads);
         self.kind.play::<f64>(
             &mut group,
             block,
-            false,
+            payoffs,
             &mut Levelled::default(),
             &mut Keep { curve: self.curve.as_mut(), ..Keep::default() },
             &mut Played { paid: &mut paid, regrets: &mut [] },
@@ -195,8 +200,7 @@ impl Learners {
         if rows.len() != width {
             self.check_room(rows, width)?;
         }
-        let member_stride = if rows.len() == width { 0 } else { width };
-        let matrix = Matrix { rounds: 1, member_stride, payoffs, ..Matrix::from_rows(rows, width) };
+        let matrix = Matrix::one_round(rows, width, payoffs);
         let threads =
             if self.members() > 1 { threads::thread_count(None) } else { threads::for_one_round(width) }?;
         // Each thread scans about the rows that it will play, which leaves them in its cache.
