@@ -64,6 +64,9 @@ impl<R: FullFeedback> Outcomes<R> for Open<'_, '_, R> {
         now: &Now<R, L::X>,
     ) {
         let Self(rule, _, choices, [start, key]) = self;
+        if let (Some(leader), None) = (rule.leader::<L::X, PACE>(now), &choices.weights) {
+            return choices.keep_actions(row, &leader.each());
+        }
         rule.show::<L, PACE>(experts, now);
         let mass = total_weight(experts);
         choices.keep_weights(row, experts.in_memory(WEIGHT), &mass.each(), L::X::LEN);

@@ -215,11 +215,15 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     }
 
     #[inline(always)]
+    fn leader<X: Lanes, const PACE: u8>(self, now: &Now<Self, X>) -> Option<X> {
+        if const { PACE == CAREFUL } { None } else { Some(now.notes.next.expert) }
+    }
+
+    #[inline(always)]
     fn show<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>) {
-        if const { PACE == CAREFUL } {
-            self.weigh(experts, now, false);
-        } else {
-            give_all_weight(experts, now.notes.next.expert);
+        match self.leader::<L::X, PACE>(now) {
+            Some(leader) => give_all_weight(experts, leader),
+            None => self.weigh(experts, now, false),
         }
     }
 }

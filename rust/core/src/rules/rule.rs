@@ -203,6 +203,12 @@ pub trait FullFeedback: Rule {
     /// all 0 stand for equal ones.
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool);
 
+    /// Between the rounds of a stretch, the expert who gets all the weight, if that is known.
+    #[inline(always)]
+    fn leader<X: Lanes, const PACE: u8>(self, _now: &Now<Self, X>) -> Option<X> {
+        None
+    }
+
     /// As `weigh`, between the rounds of a stretch, which it must not disturb.
     #[inline(always)]
     fn show<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>) {
