@@ -18,6 +18,9 @@ from hedgerow.theory.guarantees import Evidence
 _SMALLEST_ALPHA = 1e-100
 
 
+_FLOATS = (float, np.float32)
+
+
 class Bandit(Learner):
     """A learner that sees one loss a round. `act` and `update` take O(log N) time."""
 
@@ -50,9 +53,9 @@ class Bandit(Learner):
 
         `payoff`, which like other learners' may be spelt `payoffs`, is the negated loss.
         """
-        if isinstance(loss, float) and payoff is payoffs is None:
-            self._engine.observe(loss, False)
-            return float(loss)
+        if isinstance(loss, _FLOATS) and payoff is payoffs is None:
+            self._engine.observe(value := float(loss), False)
+            return value
         data, name = _data.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
         value = _data.as_number(data, "a bandit's loss")
         self._engine.observe(value if name == "losses" else -value, name == "payoffs")

@@ -75,10 +75,9 @@ class FixedShare(ExponentialWeights):
             return hedge
         floor = (_LOWEST_SCHEDULED_ALPHA if alpha is None else alpha) * self._prior.smallest_positive()
         linear = "fixed_share" if hedge.rule == "hedge" else "ada_share"
-        return hedge._replace(
-            rule=linear if floor >= _core.LOWEST_FLOOR else "log_share",
-            parameters=hedge.parameters | ({} if alpha is None else {"alpha": alpha}),
-        )
+        rule = linear if floor >= _core.LOWEST_FLOOR else "log_share"
+        parameters = hedge.parameters if alpha is None else {**hedge.parameters, "alpha": alpha}
+        return Spec(rule, hedge.n_experts, parameters, hedge.per_expert, hedge.limits)
 
     @property
     def alpha(self) -> float:

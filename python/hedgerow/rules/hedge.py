@@ -16,6 +16,8 @@ from hedgerow.rules._prior import Prior
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
 
+_ANY_LOSS = Limits(infinite=True)
+
 
 class ExponentialWeights(Learner):
     """What Hedge and Fixed Share have in common: how they choose eta, and the form of their bounds."""
@@ -28,7 +30,7 @@ class ExponentialWeights(Learner):
         eta, horizon, scale = parameters["eta"], parameters["horizon"], parameters["scale"]
         n_experts, prior = self._prior.n_experts, self._prior.probabilities
         if eta is not None:
-            return Spec("hedge", n_experts, {"eta": eta}, prior, Limits(infinite=True))
+            return Spec("hedge", n_experts, {"eta": eta}, prior, _ANY_LOSS)
         if horizon is None:
             return Spec("ada_hedge", n_experts, {"complexity": (switches + 1) * math.log(n_experts)}, prior)
         tuned = guarantees.tuned_eta(guarantees.tuned_path_cost(n_experts, horizon, switches), horizon)

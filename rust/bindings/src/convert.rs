@@ -16,33 +16,27 @@ pub fn typed<T: DeserializeOwned>(value: &Bound<PyAny>) -> PyResult<T> {
     pythonize::depythonize(value).map_err(|error| PyValueError::new_err(format!("{value}: {error}")))
 }
 
-/// What the Python layer's `Limits` holds.
+/// The Python layer's `Spec`, read by position, which is quicker: the rule, the number of experts, the
+/// parameters, a value for each expert, and the `Limits`.
 #[derive(FromPyObject)]
-struct Limits {
-    infinite: bool,
-    spread: f64,
-    ceiling: Option<f64>,
-}
-
-/// What the Python layer's `Spec` holds.
-#[derive(FromPyObject)]
-pub struct Spec<'py> {
-    rule: Bound<'py, PyAny>,
-    n_experts: usize,
-    parameters: Bound<'py, PyAny>,
-    per_expert: Option<Bound<'py, PyAny>>,
-    limits: Limits,
-}
+pub struct Spec<'py>(
+    Bound<'py, PyAny>,
+    usize,
+    Bound<'py, PyAny>,
+    Option<Bound<'py, PyAny>>,
+    (bool, f64, Option<f64>),
+);
 
 impl Spec<'_> {
     pub fn typed(&self) -> PyResult<hedgerow_core::Spec<'_>> {
-        let (rule, Limits { infinite, spread, ceiling }) = (PyDict::new(self.rule.py()), &self.limits);
-        rule.set_item(&self.rule, &self.parameters)?;
+        let &Self(ref name, n_experts, ref parameters, ref per_expert, (infinite, spread, ceiling)) = self;
+        let rule = PyDict::new(name.py());
+        rule.set_item(name, parameters)?;
         Ok(hedgerow_core::Spec {
             rule: typed(&rule)?,
-            n_experts: self.n_experts,
-            per_expert: self.per_expert.as_ref().map(arrays::values).transpose()?,
-            limits: hedgerow_core::Limits { infinite: *infinite, spread: *spread, ceiling: *ceiling },
+            n_experts,
+            per_expert: per_expert.as_ref().map(arrays::values).transpose()?,
+            limits: hedgerow_core::Limits { infinite, spread, ceiling },
         })
     }
 }
