@@ -2,7 +2,7 @@
 
     python compare.py [SECTION ...] [--sizes N ...] [--seed S]
 
-Needs a release build of hedgerow, numba and jax. Exits 1 if a row falls short or an answer differs.
+Needs a release build of hedgerow, numba, jax and GCC. Exits 1 if a row falls short or an answer differs.
 Peers are compiled before timing, and JAX gets its input already on the device.
 """
 
@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
+import native
 import numpy as np
 import peers
 
@@ -55,10 +56,8 @@ def race(label, ours, rivals, target, agree, repeats=3, matrix=None):
         target = min(target, max(1, best[rival] / (READING * best["reading"])))
     right = all(agree(answers["hedgerow"], answers[name]) for name in rivals)
     verdict = "WRONG ANSWER" if not right else "ok" if ratio >= target else "short"
-    print(
-        f"{label:46} {best['hedgerow'] * 1e3:9.2f} ms {ratio:6.2f}x {rival:6} target {target:.2g}x {verdict}",
-        flush=True,
-    )
+    figures = f"{best['hedgerow'] * 1e3:9.2f} ms {ratio:6.2f}x {rival:9} target {target:.2g}x"
+    print(f"{label:46} {figures} {verdict}", flush=True)
     return verdict == "ok", label, ratio, target
 
 
@@ -222,6 +221,74 @@ def combine(rng, sizes):
         )
 
 
+def against_c(label, name, make, parameters, targets, rng, sizes):
+    for n in sizes or SIZES:
+        losses = rng.random((rounds_for(n) // (1 if parameters else 2), n))
+        fresh = [make(n) for _ in range(4)]
+        given = [np.array(fresh[0].perturbation, dtype=float)] if name == "ftpl" else parameters
+        builds = {"C": False, "C, OpenMP": True} if n >= 3000 else {"C": False}
+        yield race(
+            f"{label} against C, N={n}",
+            lambda: fresh.pop().run(losses).total_loss,
+            {
+                build: partial(native.call, name, threaded, losses, *given)
+                for build, threaded in builds.items()
+            },
+            targets[(n >= 8) + (n >= 64)],
+            within(1e-8, 1 if name == "ftpl" else 0),
+            matrix=losses,
+        )
+
+
+def c_given(rng, sizes):
+    """Given rates, against vectorised C. Construction is not timed."""
+    for label, name, make, parameters, targets in (
+        ("Hedge", "hedge", partial(hr.Hedge, eta=TUNED), [TUNED], (3, 3, 3)),
+        (
+            "FixedShare",
+            "fixed_share",
+            partial(hr.FixedShare, eta=TUNED, alpha=ALPHA),
+            [TUNED, ALPHA],
+            (2, 2, 2),
+        ),
+        (
+            "FixedShare, eta=2",
+            "fixed_share",
+            partial(hr.FixedShare, eta=STEEP, alpha=ALPHA),
+            [STEEP, ALPHA],
+            (1.5, 1.5, 1.5),
+        ),
+        ("FTPL", "ftpl", partial(hr.FTPL, epsilon=0.05, seed=1), [0], (2, 2, 2)),
+    ):
+        yield from against_c(label, name, make, parameters, targets, rng, sizes)
+
+
+def c_default(rng, sizes):
+    """No parameters, as in the README's first example."""
+    yield from against_c("Hedge(n)", "ada_hedge", hr.Hedge, [], (1.2, 1.6, 2), rng, sizes)
+    yield from against_c("FixedShare(n)", "ada_share", hr.FixedShare, [], (1.2, 1.7, 2.5), rng, sizes)
+
+
+def forms(rng, sizes):
+    """One round in each form that users hold it, against the same learner on float64 losses."""
+    for n in sizes or (3, 100):
+        rows = rng.integers(0, 9, (20_000, n)) / 8
+
+        def loop(rows, payoffs=False):
+            update = hr.Hedge(n, eta=TUNED).update
+            return -sum(update(payoffs=row) for row in rows) if payoffs else sum(update(row) for row in rows)
+
+        for name, ours, target in (
+            ("payoffs", partial(loop, list(-rows), True), 0.7),
+            ("float32", partial(loop, list(rows.astype(np.float32))), 0.7),
+            ("strided", partial(loop, list(np.asfortranarray(rows))), 0.5),
+            ("list", partial(loop, rows.tolist()), 0.5 if n < 20 else 0.25),
+        ):
+            yield race(
+                f"update, {name}, N={n}", ours, {"float64": partial(loop, list(rows))}, target, within(1e-9)
+            )
+
+
 def batch(rng, sizes):
     """Many learners at once: each on its own losses, a grid of rates on one matrix, and a call a round."""
     for n in sizes or (2, 5, 10, 32, 200):
@@ -294,6 +361,7 @@ SECTIONS = {
     "hedge_steep": partial(weighted, "hedge", STEEP, (2, 2, 2)),
     "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
+    **{section.__name__: section for section in (c_given, c_default, forms)},
     **{section.__name__: section for section in (batch, sweep)},
 }
 

@@ -1,62 +1,63 @@
-"""The three main rules beside the fastest peer, the reference, and the time it takes just to read the matrix.
+"""The main rules beside C, the fastest of NumPy, Numba and JAX, and the time just to read the matrix.
 
 python benches/limits.py [CHART.png]
 """
 
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import native
 import numpy as np
-from compare import ALPHA, SIZES, TUNED, rounds_for, run_rivals
+from compare import ALPHA, SIZES, TUNED, read, rounds_for, run_rivals
 from interfaces import best_time
 from matplotlib import pyplot
 
 import hedgerow as hr
 
-CORES = os.cpu_count()
+FTPL = partial(hr.FTPL, epsilon=0.05, seed=1)
+# The peers' name for each rule, our learner, and the peers' parameters.
 RULES = {
-    "Hedge": ("hedge", partial(hr.Hedge, eta=TUNED), lambda n: [TUNED]),
-    "Fixed Share": ("fixed_share", partial(hr.FixedShare, eta=TUNED, alpha=ALPHA), lambda n: [TUNED, ALPHA]),
-    "FTPL": (
-        "ftpl",
-        partial(hr.FTPL, epsilon=0.05, seed=1),
-        lambda n: [hr.FTPL(n, epsilon=0.05, seed=1).perturbation],
+    "Hedge, default": ("ada_hedge", hr.Hedge, lambda n: []),
+    "Fixed Share, default": ("ada_share", hr.FixedShare, lambda n: []),
+    "Hedge, given rate": ("hedge", partial(hr.Hedge, eta=TUNED), lambda n: [TUNED]),
+    "Fixed Share, given rate": (
+        "fixed_share",
+        partial(hr.FixedShare, eta=TUNED, alpha=ALPHA),
+        lambda n: [TUNED, ALPHA],
     ),
+    "FTPL": ("ftpl", FTPL, lambda n: [np.array(FTPL(n).perturbation)]),
 }
+PEER = "fastest of NumPy, Numba and JAX"
 
 
-def nanoseconds(call, losses, repeats=7):
-    call()
-    return best_time(call, repeats) / losses.size * 1e9
+def nanoseconds(calls, losses, repeats):
+    """The least of the calls' times for each expert and round. Each is called once first, to compile it."""
+    answers = [call() for call in calls]
+    return min(best_time(call, repeats) for call in calls) / losses.size * 1e9, answers
 
 
 def measure(name, losses):
-    """Nanoseconds for each expert and round. A learner's construction is included."""
-    (peer, make, parameters), n, start = RULES[name], losses.shape[1], losses[:200]
-    with ThreadPoolExecutor(CORES) as pool:
-        shared_read = nanoseconds(lambda: list(pool.map(np.max, np.array_split(losses, CORES))), losses)
-    return {
-        "hedgerow": nanoseconds(lambda: make(n).run(losses), losses),
-        "one thread": nanoseconds(lambda: make(n).run(losses, threads=1), losses),
-        "fastest peer": min(
-            nanoseconds(rival, losses, 3) for rival in run_rivals(peer, losses, *parameters(n)).values()
-        ),
-        "reference": nanoseconds(lambda: make(n, backend="numpy").run(start), start, 1),
-        "reading, one thread": nanoseconds(losses.max, losses),
-        "reading, all threads": shared_read,
+    """Building a learner is not timed."""
+    (peer, make, parameters), n = RULES[name], losses.shape[1]
+    given, fresh = parameters(n), [make(n) for _ in range(6)]
+    builds = [False, True] if n >= 3000 else [False]
+    contenders = {
+        "hedgerow": ([lambda: fresh.pop().run(losses).total_loss], 5),
+        "C": ([partial(native.call, peer, threaded, losses, *given) for threaded in builds], 5),
+        PEER: (run_rivals(peer, losses, *given).values(), 2),
     }
+    times, totals = {"reading": nanoseconds([partial(read, losses)], losses, 5)[0]}, []
+    for label, (calls, repeats) in contenders.items():
+        times[label], answers = nanoseconds(calls, losses, repeats)
+        totals += answers
+    # A tie may split FTPL's first round.
+    np.testing.assert_allclose(totals, totals[0], rtol=1e-8, atol=float(peer == "ftpl"))
+    return times
 
 
 def draw(times, path):
-    figure, axes = pyplot.subplots(1, len(RULES), figsize=(9, 3.4), sharey=True, layout="constrained")
-    styles = {
-        "fastest peer": "C1o-",
-        "hedgerow": "C0o-",
-        "reading, one thread": "k--",
-        "reading, all threads": "k:",
-    }
+    figure, axes = pyplot.subplots(1, len(RULES), figsize=(11, 3.4), sharey=True, layout="constrained")
+    styles = {PEER: "C1o-", "C": "C2o-", "hedgerow": "C0o-", "reading": "k:"}
     for ax, name in zip(axes, RULES, strict=True):
         for label, style in styles.items():
             ax.loglog(
@@ -70,21 +71,17 @@ def draw(times, path):
 
 
 def main():
-    ratios = ["over fastest peer", "over reference", "over one thread", "time over reading, one thread"]
-    print("| rule | N | ns |", " | ".join(ratios), "|")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| experts | |", " | ".join(f"{n:,}" for n in SIZES), "|\n|---|---|" + "--:|" * len(SIZES))
     times = {}
     for name in RULES:
         for n in SIZES:
-            row = times[name, n] = measure(name, np.random.default_rng(0).random((rounds_for(n), n)))
-            peer, reference, single = (
-                row[key] / row["hedgerow"] for key in ("fastest peer", "reference", "one thread")
-            )
-            reading = row["one thread"] / row["reading, one thread"]
-            cells = (
-                f"{row['hedgerow']:.2f} | {peer:.1f}x | {reference:,.0f}x | {single:.1f}x | {reading:.1f}x"
-            )
-            print(f"| {name} | {n:,} | {cells} |", flush=True)
+            rounds = rounds_for(n) // (2 if "default" in name else 1)
+            times[name, n] = measure(name, np.random.default_rng(0).random((rounds, n)))
+        rows = [times[name, n] for n in SIZES]
+        print(f"| {name} | ns |", " | ".join(f"{row['hedgerow']:.2f}" for row in rows), "|")
+        for label, rival in [("over C", "C"), ("over Python's best", PEER)]:
+            cells = " | ".join(f"{row[rival] / row['hedgerow']:.1f}x" for row in rows)
+            print(f"| | {label} | {cells} |", flush=True)
     if len(sys.argv) > 1:
         draw(times, sys.argv[1])
 
