@@ -32,7 +32,7 @@ pub fn row<'a>(object: &'a Bound<PyAny>) -> Option<Cow<'a, [f64]>> {
     let (&[length], &[stride], dtype) = (array.shape(), array.strides(), array.dtype()) else { return None };
     // SAFETY: it is an array.
     let start = unsafe { (*array.as_array_ptr()).fields.data }.cast_const();
-    if length == 0 || dtype.is_native_byteorder() == Some(false) {
+    if dtype.is_native_byteorder() == Some(false) {
         return None;
     }
     // SAFETY: the array has `length` values of this type, `stride` bytes apart, and the borrow keeps it alive.
@@ -51,6 +51,18 @@ pub fn row<'a>(object: &'a Bound<PyAny>) -> Option<Cow<'a, [f64]>> {
         }
     }
     .map(Cow::Owned)
+}
+
+/// Whether two vectors lie in the same stretch of memory. Not if either is no array.
+pub fn may_overlap(first: &Bound<PyAny>, second: &Bound<PyAny>) -> bool {
+    let ends = |object: &Bound<PyAny>| {
+        let array = object.cast::<PyUntypedArray>().ok()?;
+        // SAFETY: it is an array.
+        let start = unsafe { (*array.as_array_ptr()).fields.data }.addr();
+        let last = start.wrapping_add_signed((array.len() as isize - 1) * array.strides().first()?);
+        Some((start.min(last), start.max(last) + size_of::<f64>()))
+    };
+    ends(first).zip(ends(second)).is_some_and(|(first, second)| first.0 < second.1 && second.0 < first.1)
 }
 
 /// `None` if there is no room, which the Python layer will find and report.
@@ -81,7 +93,7 @@ unsafe fn widened<T>(
 
 fn listed(object: &Bound<PyAny>) -> Option<Vec<f64>> {
     fn numbers<'py>(items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>) -> Option<Vec<f64>> {
-        let mut values = room(items.len()).filter(|_| items.len() > 0)?;
+        let mut values = room(items.len())?;
         for item in items {
             let is_number = item.is_instance_of::<PyFloat>() || item.is_exact_instance_of::<PyInt>();
             values.push(is_number.then(|| item.extract().ok())??);

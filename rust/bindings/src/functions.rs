@@ -1,17 +1,24 @@
 //! Functions that keep no state. The kernels do nothing, and say so, unless they can read their rows and write in place.
 
+use std::borrow::Cow;
+
 use hedgerow_core::{Level, kernels};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{output, output_beside, output_rows_beside, row, values};
+use crate::arrays::{may_overlap, output, output_beside, output_rows_beside, row, values};
 use crate::calls::{raise, raise_naming};
 use crate::convert::Spec;
+
+/// A converted row that may overlap the output is left for the Python layer to judge.
+fn row_beside<'a>(input: &'a Bound<PyAny>, out: &Bound<PyAny>) -> Option<Cow<'a, [f64]>> {
+    row(input).filter(|row| matches!(row, Cow::Borrowed(_)) || !may_overlap(input, out))
+}
 
 #[pyfunction]
 #[pyo3(signature = (cumulative_losses, eta, out, /))]
 pub fn hedge_weights(cumulative_losses: &Bound<PyAny>, eta: f64, mut out: Bound<PyAny>) -> PyResult<bool> {
-    let Some(losses) = row(cumulative_losses) else { return Ok(false) };
+    let Some(losses) = row_beside(cumulative_losses, &out) else { return Ok(false) };
     let Some(out) = output_beside(&mut out, "out", &losses)? else { return Ok(false) };
     kernels::hedge_weights(&losses, &[eta], out).map(|()| true).map_err(raise)
 }
@@ -24,7 +31,7 @@ pub fn fixed_share_update(
     eta: f64,
     alpha: f64,
 ) -> PyResult<Option<f64>> {
-    let (Some(losses), mut paid) = (row(losses), [0.0]) else { return Ok(None) };
+    let (Some(losses), mut paid) = (row_beside(losses, &weights), [0.0]) else { return Ok(None) };
     let Some(weights) = output_beside(&mut weights, "weights", &losses)? else { return Ok(None) };
     kernels::fixed_share_update(weights, &losses, &[eta], &[alpha], &mut paid).map_err(raise)?;
     Ok(Some(paid[0]))
