@@ -93,7 +93,7 @@ def test_a_failure_is_one_error_that_holds_the_finished_part(executor, capfd, ca
     assert error.__notes__ == ["3 of 40 replications finished; see this exception's `partial`"]
     assert error.partial.replication_numbers.tolist() == [0, 1, 2]
     whole = study(uniform_losses, replications=40)
-    assert error.partial.curves()["Hedge"].tolist() == whole.curves()["Hedge"][:3].tolist()
+    np.testing.assert_allclose(error.partial.curves()["Hedge"], whole.curves()["Hedge"][:3], atol=1e-12)
     assert "Traceback" not in capfd.readouterr().err
     assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
 

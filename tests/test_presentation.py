@@ -79,7 +79,7 @@ def test_the_bar_appears_on_long_work_in_a_terminal(monkeypatch, capsys, progres
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(_progress, "_PATIENCE", 0 if long else 1e9)
     for call in (
-        lambda: hr.Hedge(2).run(np.zeros((500, 2)), progress=progress),
+        lambda: hr.Hedge(200).run(np.zeros((500, 200)), progress=progress),
         lambda: hr.Combiner().run(np.zeros((500, 2)), np.zeros(500), progress=progress),
         lambda: hr.simulate(hr.Hedge(2), hr.environments.Alternating(2), 100, 5, progress=progress),
     ):
