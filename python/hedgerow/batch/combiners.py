@@ -19,6 +19,7 @@ from hedgerow.forecast._run import keeping_partial
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
 from hedgerow.report.batch_combination import BatchCombination
+from hedgerow.saving.migrations import fitted
 from hedgerow.report.progress import Progress
 
 # Marks the learners' state among the combiners' own.
@@ -220,7 +221,7 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
         assert isinstance(self._engine, _core.CombinerBatchEngine)
         theirs = {name for name in state if name.startswith(_OF_LEARNERS)}
         (learners := self._engine.learners()).restore(
-            {name.removeprefix(_OF_LEARNERS): state[name] for name in theirs}
+            fitted({name.removeprefix(_OF_LEARNERS): state[name] for name in theirs}, self._learner._spec)
         )
         self._engine.with_learners(learners)
         self._engine.restore({name: state[name] for name in state.keys() - theirs})

@@ -18,6 +18,7 @@ from hedgerow.learner.player import History, ItemReader, Player
 from hedgerow.report.batch_result import BatchResult
 from hedgerow.rules.exp3 import Bandit
 from hedgerow.rules.ftpl import FTPL
+from hedgerow.saving.migrations import fitted
 
 T = TypeVar("T")
 
@@ -199,6 +200,7 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
 
     def _import(self, state: dict[str, Floats]) -> None:
         assert isinstance(self._engine, _core.BatchEngine)
+        state = fitted(state, self._patterns[0]._spec)
         self._engine.restore({name: values for name, values in state.items() if name != "first_read"})
         if self._first_reads is not None:
             self._first_reads = state["first_read"].reshape(self.size).copy()

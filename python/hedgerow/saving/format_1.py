@@ -87,9 +87,7 @@ def _rule_of_the_core(old: State, spec: Spec) -> dict[str, Any]:
             # The weights were keep * posterior + mass * share * prior.
             keep, share, mass = (old[name].item() for name in ["keep", "share", "mass"])
             return {"posterior": old["posterior"], "posterior_sum": mass * (1 - share) / keep if keep else 1}
-        case "ada_share":
-            return {"posterior": _before_sharing(old["tilt"], old["rounds"].item(), spec), "posterior_sum": 1}
-        case "log_share":
+        case "ada_share" | "log_share":
             return {"tilts": old["tilt"]}
         case "exp3":
             return {"estimates": old["estimates"], "weights": leaves()}
@@ -102,9 +100,7 @@ def _rule_of_the_reference(old: State, spec: Spec) -> dict[str, Any]:
     match spec.rule:
         case "hedge" | "ada_hedge" | "ftpl" | "fresh_ftpl":
             return _totals_with_gaps(old["totals"], old["gaps"])
-        case "fixed_share" | "ada_share":
-            return {"posterior": _before_sharing(old["tilts"], old["t"].item(), spec), "posterior_sum": 1}
-        case "log_share":
+        case "fixed_share" | "ada_share" | "log_share":
             return {"tilts": old["tilts"]}
         case "exp3":
             # The scores were log weights. The rate is 0 only where there is one arm.
@@ -122,16 +118,6 @@ def _totals_with_gaps(totals: Floats, gaps: Floats) -> State:
     live = gaps < np.inf
     exact, rest = add_exactly(totals[gaps.argmin()], 0.0, gaps)
     return {"totals": np.where(live, exact, totals), "totals_rest": rest}
-
-
-def _before_sharing(tilts: Floats, rounds: float, spec: Spec) -> Floats:
-    """Fixed Share's posterior, from ln(weight / prior) after the share was spread."""
-    prior = np.full(spec.n_experts, 1 / spec.n_experts) if spec.per_expert is None else spec.per_expert
-    alpha = spec.parameters.get("alpha", 1 / (rounds + 1))
-    if alpha == 1:
-        return prior
-    posterior: Floats = prior * np.maximum(np.exp(np.where(prior > 0, tilts, 0)) - alpha, 0) / (1 - alpha)
-    return posterior
 
 
 def combiner_state(old: State, n_experts: int) -> State:

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from hedgerow._data import Floats
 from hedgerow._engine import Spec
 from hedgerow.saving import format_1
@@ -28,4 +30,16 @@ def upgraded(record: Record) -> Record:
 def learner_state(record: Record, spec: Spec) -> dict[str, Floats]:
     """What an earlier format's state means depends on the rule, which the learner's constructor chooses."""
     state: dict[str, Floats] = record["state"]
-    return format_1.learner_state(state, spec) if record["format"] == 1 else state
+    return fitted(format_1.learner_state(state, spec) if record["format"] == 1 else state, spec)
+
+
+def fitted(state: dict[str, Floats], spec: Spec) -> dict[str, Floats]:
+    """Any Fixed Share may be saved as tilts. This gives one learner, or copies of one, the form that it keeps."""
+    if "tilts" not in state or spec.rule == "log_share":
+        return state
+    prior = np.full(spec.n_experts, 1 / spec.n_experts) if spec.per_expert is None else spec.per_expert
+    rounds, tilts = state["rounds"][:, None], state["tilts"].reshape(-1, spec.n_experts)
+    alpha = np.broadcast_to(spec.parameters.get("alpha", 1 / (rounds + 1)), tilts.shape)
+    kept = np.maximum(np.exp(np.where(prior > 0, tilts, 0)) - alpha, 0)
+    posterior = prior * np.divide(kept, 1 - alpha, out=np.ones_like(kept), where=alpha < 1)
+    return {**state, "posterior": posterior.ravel(), "posterior_sum": np.ones(len(rounds))}
