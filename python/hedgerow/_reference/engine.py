@@ -76,16 +76,14 @@ class ReferenceEngine(Shared):
     def check(self, losses: Floats, t: int, payoffs: bool = False, first_expert: int = 0) -> None:
         good = np.abs(losses) <= self.rule.LARGEST_LOSS / (t + 1)
         good |= (losses == np.inf) & self.limits.infinite
-        reason = ""
+        reason, (noun, given) = "", ("payoff", -losses) if payoffs else ("loss", losses)
         if self.limits.ceiling is not None:
-            good &= (losses >= 0) & (losses <= self.limits.ceiling * _SLACK)
-            reason = f"; a bandit's losses must lie between 0 and scale={self.limits.ceiling}"
+            good &= (given >= 0) & (given <= self.limits.ceiling * _SLACK)
+            reason = f"; a bandit's {noun} must lie between 0 and scale={self.limits.ceiling}"
         if not good.all():
             expert = int(good.argmin())
-            shown = f"payoff is {-losses[expert]}" if payoffs else f"loss is {losses[expert]}"
-            raise ValueError(
-                f"round {t}, expert {first_expert + expert}: the {shown.replace('nan', 'NaN')}{reason}"
-            )
+            shown = str(given[expert]).replace("nan", "NaN")
+            raise ValueError(f"round {t}, expert {first_expert + expert}: the {noun} is {shown}{reason}")
         if self.limits.spread < np.inf and np.ptp(losses) > self.limits.spread * _SLACK:
             raise ValueError(
                 f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} "
@@ -110,9 +108,17 @@ class ReferenceEngine(Shared):
                     f"round {self.rounds()}: every expert that has weight is ruled out by an infinite loss"
                 )
             offset = draft.books.take_offset(losses) if self.limits.ceiling is None else 0.0
-            paid = draft.rule.play(losses - offset, self.books)
+            paid = draft._pay(losses - offset, payoffs, self.books)
             draft.books.enter(paid, losses - offset)
         return paid + offset
+
+    def _pay(self, losses: Floats, payoffs: bool, books: Books) -> float:
+        if not payoffs or self.limits.ceiling is None:
+            return self.rule.play(losses, books)
+        # A bandit learns from what its payoff fell short of the ceiling.
+        action = draw(self.rule.distribution(books), self.seed, books.rounds)
+        self.rule.play(np.maximum(losses + self.limits.ceiling, 0), books)
+        return float(losses[action])
 
     def observe(self, loss: float, payoff: bool, /) -> None:
         with self.changing() as draft:
@@ -123,7 +129,7 @@ class ReferenceEngine(Shared):
             self.check(np.array([loss]), self.rounds(), payoff, draft.act())
             # A bandit's recurrence looks only at the entry that it draws.
             losses, draft.books.blind = np.full(self.rule.n, loss), True
-            draft.books.enter(draft.rule.play(losses, self.books), losses)
+            draft.books.enter(draft._pay(losses, payoff, self.books), losses)
 
     def play(
         self, block: Block, payoffs: bool, history: dict[str, NDArray[Any]], first: int, threads: int | None

@@ -16,8 +16,6 @@ from hedgerow.theory.guarantees import Evidence
 
 # The tree holds linear weights, which a smaller share could not keep from underflowing.
 _SMALLEST_ALPHA = 1e-100
-
-
 _FLOATS = (float, np.float32)
 
 
@@ -51,10 +49,14 @@ class Bandit(Learner):
     def update(self, loss: Any = None, *, payoff: Any = None, payoffs: Any = None) -> float:  # type: ignore[override]
         """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
 
-        `payoff`, which like other learners' may be spelt `payoffs`, is the negated loss.
+        `payoff`, which like other learners' may be spelt `payoffs`, is a reward from 0 to `scale`. The bandit
+        learns from scale - payoff, and like other learners books the negated payoff as its loss.
         """
         if isinstance(loss, _FLOATS) and payoff is payoffs is None:
             self._engine.observe(value := float(loss), False)
+            return value
+        if isinstance(payoff, _FLOATS) and loss is payoffs is None:
+            self._engine.observe(-(value := float(payoff)), True)
             return value
         data, name = _data.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
         value = _data.as_number(data, "a bandit's loss")
@@ -84,7 +86,7 @@ class Exp3(Bandit):
         eta: The learning rate.
         horizon: The number of rounds to tune `eta` for, as sqrt(2 ln N / (N T)) / scale.
             One of the two is needed.
-        scale: Losses must lie between 0 and this.
+        scale: Losses or payoffs must lie between 0 and this.
 
     >>> learner = Exp3(2, horizon=1000, seed=0)
     >>> for _ in range(1000):
@@ -117,7 +119,7 @@ class Exp3S(Bandit):
         alpha: The share of weight spread evenly after each round: 0, or from 1e-100 to 1.
         horizon: The number of rounds to tune for. It is needed unless both rates are given.
         switches: How often the best arm is expected to change.
-        scale: Losses must lie between 0 and this.
+        scale: Losses or payoffs must lie between 0 and this.
 
     >>> losses = [[0, 1]] * 500 + [[1, 0]] * 500
     >>> Exp3S(2, horizon=1000, seed=0).run(losses).total_loss < 200

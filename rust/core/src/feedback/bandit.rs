@@ -17,12 +17,18 @@ use crate::sweep::{Columns, View, perform};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bandit<R>(pub R);
 
+/// What to add to a loss before learning from it. A negated payoff becomes what it fell short of the ceiling.
+#[inline(always)]
+fn lift(group: &Group, payoffs: bool) -> f64 {
+    if payoffs { group.get(Book::Ceiling) } else { 0.0 }
+}
+
 /// Draws an arm for each of `paid`'s rounds, from row `first` of the matrix on.
 #[inline(always)]
 fn draw_and_learn<V: Lanes, R: BanditFeedback>(
     group: &mut Group,
     matrix: &Matrix,
-    first: usize,
+    (first, lift): (usize, f64),
     paid: &mut [f64],
     choices: &mut Choices,
 ) {
@@ -39,7 +45,7 @@ fn draw_and_learn<V: Lanes, R: BanditFeedback>(
             weights.iter_mut().for_each(|weight| *weight /= mass);
         }
         *paid = matrix.loss(first + row, arm);
-        R::learn::<V>(&mut numbers, &mut tree, own, arm, *paid);
+        R::learn::<V>(&mut numbers, &mut tree, own, arm, (*paid + lift).max(0.0));
     }
     numbers.store::<R>(values);
     if paid.len() == 1 { tree.settle_above(arm) } else { tree.settle() }
@@ -61,11 +67,17 @@ fn learn<V: Lanes, R: BanditFeedback>(group: &mut Group, arm: usize, loss: f64) 
 }
 
 impl<R: BanditFeedback> Bandit<R> {
-    fn draws(group: &mut Group, matrix: &Matrix, first: usize, paid: &mut [f64], choices: &mut Choices) {
+    fn draws(
+        group: &mut Group,
+        matrix: &Matrix,
+        from: (usize, f64),
+        paid: &mut [f64],
+        choices: &mut Choices,
+    ) {
         vectorized!(draw_and_learn::<Two, R: BanditFeedback>(
                    group: &mut Group<'_>,
                    matrix: &Matrix<'_>,
-                   first: usize,
+                   from: (usize, f64),
                    paid: &mut [f64],
         choices: &mut Choices<'_>
                ));
@@ -93,7 +105,7 @@ impl<R: BanditFeedback> Player for Bandit<R> {
         perform(Tally(rows.count), group.columns.reborrow(), rows, group.threads);
         let matrix =
             Matrix { values: Values::F64(rows.values), row_stride: rows.stride, ..Matrix::from_rows(&[], 1) };
-        Self::draws(group, &matrix, 0, paid, choices);
+        Self::draws(group, &matrix, (0, lift(group, block.payoffs)), paid, choices);
         Ok(())
     }
 
@@ -113,7 +125,8 @@ impl<R: BanditFeedback> Player for Bandit<R> {
 }
 
 impl<R: BanditFeedback> Observer for Bandit<R> {
-    fn observe(&self, group: &mut Group, action: usize, loss: f64) {
+    fn observe(&self, group: &mut Group, action: usize, loss: f64, payoff: bool) {
+        let loss = (loss + lift(group, payoff)).max(0.0);
         vectorized!(learn::<Two, R: BanditFeedback>(group: &mut Group<'_>, action: usize, loss: f64));
     }
 }
@@ -136,7 +149,13 @@ impl TilePlay for KeepLedger {
 impl<R: BanditFeedback> InTiles for Bandit<R> {
     fn play_tiles(&self, group: &mut Group, span: &Span, paid: &mut [f64]) -> Result<Interval> {
         let (_, interval) = play_tiles(&KeepLedger, &mut group.columns, span, group.threads)?;
-        Self::draws(group, &span.matrix, span.rows.start, paid, &mut Choices::default());
+        Self::draws(
+            group,
+            &span.matrix,
+            (span.rows.start, lift(group, span.matrix.payoffs)),
+            paid,
+            &mut Choices::default(),
+        );
         Ok(interval)
     }
 }

@@ -76,5 +76,5 @@ pub(crate) trait InTiles: Send + Sync {
 
 /// For a learner that can learn from the loss of its action alone.
 pub(crate) trait Observer: Send + Sync {
-    fn observe(&self, group: &mut Group, action: usize, loss: f64);
+    fn observe(&self, group: &mut Group, action: usize, loss: f64, payoff: bool);
 }

@@ -13,12 +13,14 @@ pub(crate) struct Block<'a> {
     pub rows: Rows<'a>,
     /// Every loss is 0 or 1.
     pub binary: bool,
+    /// The losses are negated payoffs.
+    pub payoffs: bool,
 }
 
 impl<'a> Block<'a> {
     #[inline(always)]
     pub fn within<X: Lanes>(rows: Rows<'a>, interval: Interval<X>) -> Self {
-        Self { rows, intervals: interval.each(), binary: false }
+        Self { rows, intervals: interval.each(), binary: false, payoffs: false }
     }
 
     /// A lone learner's rows.
@@ -29,7 +31,12 @@ impl<'a> Block<'a> {
 
     #[inline(always)]
     pub fn binary(rows: Rows<'a>) -> Self {
-        Self { rows, intervals: Interval { low: [0.0; WIDEST], high: [1.0; WIDEST] }, binary: true }
+        Self {
+            rows,
+            intervals: Interval { low: [0.0; WIDEST], high: [1.0; WIDEST] },
+            binary: true,
+            payoffs: false,
+        }
     }
 
     #[inline(always)]

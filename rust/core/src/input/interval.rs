@@ -28,6 +28,11 @@ impl<X: Lanes> Interval<X> {
     }
 
     #[inline(always)]
+    pub(crate) fn negated_if(self, negate: bool) -> Self {
+        if negate { Self { low: -self.high, high: -self.low } } else { self }
+    }
+
+    #[inline(always)]
     pub(crate) fn spread(self) -> X {
         self.high - self.low
     }

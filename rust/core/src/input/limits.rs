@@ -19,7 +19,7 @@ pub struct Limits {
     pub infinite: bool,
     /// The widest spread within a round, which is finite if the rate was tuned for one.
     pub spread: f64,
-    /// Bandits need every loss between 0 and this.
+    /// Bandits need every loss or payoff between 0 and this.
     pub ceiling: Option<f64>,
 }
 
@@ -48,7 +48,8 @@ impl<X: Lanes> Checks<X> {
             & (in_range | self.ceiling.is(f64::INFINITY))
     }
 
-    /// Whether all losses in `interval`, up to `round`, are surely good and finite.
+    /// Whether all values in `interval`, up to `round`, are surely good and finite. They are as the
+    /// caller gave them, since a bandit's payoffs have the same range as its losses.
     #[inline(always)]
     pub fn admit(&self, interval: Interval<X>, round: X) -> Mask<X> {
         self.holds(interval, round) & interval.spread().at_most(self.spread * SLACK)
@@ -57,7 +58,9 @@ impl<X: Lanes> Checks<X> {
     /// Checks a block whose first row is `round`. With `payoffs`, messages undo the negation.
     #[inline(always)]
     pub fn check(&self, block: &Block, round: X, payoffs: bool) -> Result<()> {
-        if X::all(self.admit(block.interval(), round + (block.rows.count - 1) as f64)) {
+        if X::all(
+            self.admit(block.interval::<X>().negated_if(payoffs), round + (block.rows.count - 1) as f64),
+        ) {
             return Ok(());
         }
         self.each().check_rows(block.rows, X::LEN, round.each(), payoffs)
@@ -111,7 +114,7 @@ impl Checks {
 
     fn check_row(&self, row: &[f64], round: u64, payoffs: bool) -> Result<()> {
         let interval = Interval::of(row);
-        if self.admit(interval, round as f64) {
+        if self.admit(interval.negated_if(payoffs), round as f64) {
             return Ok(());
         }
         for (expert, &loss) in row.iter().enumerate() {
@@ -134,18 +137,17 @@ impl Checks {
 
     #[inline]
     pub fn check_loss(&self, loss: f64, round: u64, expert: usize, payoffs: bool) -> Result<()> {
-        if self.holds(Interval::at(loss), round as f64) || (self.infinite && loss == f64::INFINITY) {
+        if self.holds(Interval::at(loss).negated_if(payoffs), round as f64)
+            || (self.infinite && loss == f64::INFINITY)
+        {
             return Ok(());
         }
         let (noun, shown) = if payoffs { ("payoff", -loss) } else { ("loss", loss) };
         let reason = match Some(self.ceiling).filter(|ceiling| ceiling.is_finite()) {
             _ if loss.is_nan() || loss == f64::NEG_INFINITY => String::new(),
-            Some(scale) if payoffs => format!(
-                ", but a bandit's losses must lie between 0 and scale={scale:?}; pass scale - payoff as the loss"
-            ),
-            Some(scale) => format!(", but a bandit's losses must lie between 0 and scale={scale:?}"),
+            Some(scale) => format!(", but a bandit's {noun} must lie between 0 and scale={scale:?}"),
             None if loss == f64::INFINITY => {
-                "; only Hedge and FixedShare with a given eta can rule an expert out".into()
+                "; only Hedge and FixedShare with a given eta above 0 can rule an expert out".into()
             }
             None => ", too large to add up in float64".into(),
         };

@@ -161,7 +161,11 @@ impl<'a> Matrix<'a> {
         } else {
             self.convert(start, width, out)
         };
-        Ok(Block { binary: self.binary, ..Block::within(Rows::packed(values, count, width), interval) })
+        Ok(Block {
+            binary: self.binary,
+            payoffs: self.payoffs,
+            ..Block::within(Rows::packed(values, count, width), interval)
+        })
     }
 
     /// Gives each thread a stretch of one row.

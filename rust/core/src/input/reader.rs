@@ -74,7 +74,7 @@ impl Reader {
             rows.ahead = next.addr().wrapping_sub(rows.values.as_ptr().addr()) / size_of::<f64>();
             rows.drift = matrix.row_stride.wrapping_sub(length);
         }
-        Ok(Block { rows, intervals, binary: matrix.binary })
+        Ok(Block { rows, intervals, binary: matrix.binary, payoffs: matrix.payoffs })
     }
 }
 

@@ -102,7 +102,7 @@ impl Kind {
             paid: &mut room.paid.at_least(count * X::LEN)?[..count * X::LEN],
             regrets: &mut room.regrets.at_least(regrets)?[..regrets],
         };
-        self.play::<X>(group, block, matrix.payoffs, &mut room.levelled, keep, &mut played)?;
+        self.play::<X>(group, block, &mut room.levelled, keep, &mut played)?;
         Ok(played)
     }
 
@@ -112,12 +112,11 @@ impl Kind {
         &self,
         group: &mut Group,
         mut block: Block<'b>,
-        payoffs: bool,
         levelled: &'b mut Levelled,
         keep: &mut Keep,
         Played { paid, regrets }: &mut Played,
     ) -> Result<()> {
-        self.checks::<X>(group).check(&block, group.get(Book::Rounds), payoffs)?;
+        self.checks::<X>(group).check(&block, group.get(Book::Rounds), block.payoffs)?;
         let (mut offset, mut offsets) = (group.offset::<X>(), &[][..]);
         // A bandit's estimates depend on the losses themselves, and not only on their differences.
         let passes = offset.passes(&block) || self.is_bandit();
@@ -172,7 +171,7 @@ impl Kind {
         let (rows, paid) = (rows.start..rows.start + count, &mut room.paid.at_least(count)?[..count]);
         let interval = tiles.play_tiles(group, &Span { matrix, rows: rows.clone() }, paid)?;
         let (checks, round) = (self.checks::<f64>(group), group.get::<f64>(Book::Rounds));
-        if !checks.admit(interval, round + count as f64) {
+        if !checks.admit(interval.negated_if(matrix.payoffs), round + count as f64) {
             for (later, row) in rows.enumerate() {
                 let block = room.reader.read::<f64>(&matrix, 0..1, row..row + 1, group.threads)?;
                 checks.check(&block, round + later as f64, matrix.payoffs)?;

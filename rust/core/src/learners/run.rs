@@ -184,7 +184,6 @@ impl Learners {
         self.kind.play::<f64>(
             &mut group,
             block,
-            payoffs,
             &mut Levelled::default(),
             &mut Keep { curve: self.curve.as_mut(), ..Keep::default() },
             &mut Played { paid: &mut paid, regrets: &mut [] },
@@ -207,8 +206,7 @@ impl Learners {
         let scanners = threads.min(rows.len() / (2 * LEAST_SHARE)).max(1);
         let scan = |piece: Range<usize>| Interval::of(&rows[piece]);
         let given = threads::reduce(Tiling::new(rows.len(), TILE), scanners, &scan, Interval::merge);
-        let losses = if payoffs { Interval { low: -given.high, high: -given.low } } else { given };
-        let before = (!self.strictest.admit(losses, LAST_ROUND)).then(|| Box::new(self.snapshot()));
+        let before = (!self.strictest.admit(given, LAST_ROUND)).then(|| Box::new(self.snapshot()));
         let outcome =
             self.play(&matrix, 0..1, &mut History { loss: Some(paid), ..History::default() }, threads);
         if let (Err(_), Some(before)) = (&outcome, before) {
@@ -241,7 +239,7 @@ impl Learners {
         for (member, &loss) in losses.iter().enumerate() {
             let mut group = Group::of(&mut section, member, &mut workspace.scratch, 1);
             let action = group.get::<f64>(Book::Action) as usize;
-            observer.observe(&mut group, action, loss);
+            observer.observe(&mut group, action, loss, payoffs);
             group.set(Book::Blind, 1.0);
             group.enter(1.0, loss, Interval::at(loss));
             extend_curve(&mut group, curve.as_mut());
