@@ -26,6 +26,19 @@ pub enum Values<'a> {
     U8(&'a [u8]),
 }
 
+impl Values<'_> {
+    /// The address of a value, which need not exist, and its size.
+    #[inline(always)]
+    pub(super) fn locate(self, index: usize) -> (usize, usize) {
+        let (start, size) = match self {
+            Self::F64(values) => (values.as_ptr().addr(), size_of::<f64>()),
+            Self::F32(values) => (values.as_ptr().addr(), size_of::<f32>()),
+            Self::U8(values) => (values.as_ptr().addr(), size_of::<u8>()),
+        };
+        (start.wrapping_add(index.wrapping_mul(size)), size)
+    }
+}
+
 /// A type of number that is read in place.
 pub(super) trait Element: Copy + Into<f64> {}
 impl<T: Copy + Into<f64>> Element for T {}
@@ -161,11 +174,12 @@ impl<'a> Matrix<'a> {
         } else {
             self.convert(start, width, out)
         };
-        Ok(Block {
-            binary: self.binary,
-            payoffs: self.payoffs,
-            ..Block::within(Rows::packed(values, count, width), interval)
-        })
+        let mut rows = Rows::packed(values, count, width);
+        if self.column_stride == 1 {
+            let (next, size) = self.values.locate(start.wrapping_add(ahead));
+            rows.fetch_from(next, self.row_stride * size / size_of::<f64>());
+        }
+        Ok(Block { binary: self.binary, payoffs: self.payoffs, ..Block::within(rows, interval) })
     }
 
     /// Gives each thread a stretch of one row.

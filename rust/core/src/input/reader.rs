@@ -71,8 +71,7 @@ impl Reader {
         if let (Values::F64(values), 1..) = (theirs.values, matrix.member_stride) {
             // While these learners play, the next ones' losses are fetched. Their first cache line is here already.
             let next = values.as_ptr().wrapping_add(start + X::LEN * matrix.member_stride + X::LEN - 1);
-            rows.ahead = next.addr().wrapping_sub(rows.values.as_ptr().addr()) / size_of::<f64>();
-            rows.drift = matrix.row_stride.wrapping_sub(length);
+            rows.fetch_from(next.addr(), matrix.row_stride);
         }
         Ok(Block { rows, intervals, binary: matrix.binary, payoffs: matrix.payoffs })
     }

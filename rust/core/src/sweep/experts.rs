@@ -58,7 +58,7 @@ impl<'a, L: Layout> Experts<'a, L> {
     #[inline(always)]
     pub fn seek(&mut self, row: usize) {
         self.frame.input = &self.rows.values[row * self.rows.stride..];
-        if const { L::X::LEN > 1 } {
+        if const { L::HELD == 0 } {
             self.frame.ahead = self.rows.ahead.wrapping_add(row.wrapping_mul(self.rows.drift));
         }
     }

@@ -80,6 +80,13 @@ impl<'a> Rows<'a> {
         Self { values, count, length, stride: length, ahead: 0, drift: 0 }
     }
 
+    /// While these rows are played, other memory is fetched: from `address` on, in rows `stride` floats apart.
+    #[inline(always)]
+    pub fn fetch_from(&mut self, address: usize, stride: usize) {
+        self.ahead = address.wrapping_sub(self.values.as_ptr().addr()) / size_of::<f64>();
+        self.drift = stride.wrapping_sub(self.stride);
+    }
+
     pub fn one(row: &'a [f64]) -> Self {
         Self::packed(row, 1, row.len())
     }
