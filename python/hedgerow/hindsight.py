@@ -22,26 +22,45 @@ class BestSequence(NamedTuple):
     #: The experts' names, which `path` indexes.
     labels: Labels | None = None
 
+    @property
+    def payoff(self) -> float:
+        return 0.0 - self.loss
 
-def best_sequence(losses: Any, switches: int, path: bool = True) -> BestSequence:
+    @property
+    def payoff_by_switches(self) -> Floats:
+        return 0.0 - self.loss_by_switches
+
+
+class _BestInPayoffs(BestSequence):
+    def __repr__(self) -> str:
+        names = ("payoff", "path", "payoff_by_switches", "labels")
+        return f"BestSequence({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+def best_sequence(
+    losses: Any = None, switches: int | None = None, path: bool = True, *, payoffs: Any = None
+) -> BestSequence:
     """The sequence of experts with the least total loss among those with at most `switches` switches.
 
     It reads the (T, N) losses once, in O(T N switches) time. A loss of +inf bars an expert from that round.
+    With `payoffs` in their place, it finds the greatest total payoff.
 
     >>> best = best_sequence([[0, 1], [1, 0], [1, 0]], switches=1)
     >>> best.loss, best.path, best.loss_by_switches
     (0.0, array([0, 1, 1]), array([1., 0.]))
     """
-    switches, matrix = _checks.size("switches", switches, 0), _data.as_matrix(losses, "losses")
+    data, name = _data.losses_or_payoffs(losses, payoffs)
+    switches, matrix = _checks.size("switches", switches, 0), _data.as_matrix(data, name)
     by_switches = _data.allocate((switches + 1,))
     experts = _data.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
     search = _core.SequenceSearch(matrix.width, min(switches, matrix.rounds - 1), experts is not None)
-    feed(zip(matrix.blocks()), lambda _, block: search.play(block))
+    feed(zip(matrix.blocks()), lambda _, block: search.play(block, name == "payoffs"))
     if experts is not None:
         search.path(experts)
     least = search.losses()
     by_switches[: len(least)], by_switches[len(least) :] = least, least[-1]
-    return BestSequence(float(least[-1]), experts, by_switches, matrix.labels)
+    kind = BestSequence if name == "losses" else _BestInPayoffs
+    return kind(float(least[-1]), experts, by_switches, matrix.labels)
 
 
 class BeTheLeader(LeaderRule):
@@ -62,7 +81,8 @@ def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any 
     """Plays in each round the expert who leads once that round is counted.
 
     Without a `perturbation`, which gives each expert a head start in payoff units, its regret is
-    never positive. `history["loss"]` holds the loss of each round.
+    never positive. `history["loss"]` holds the loss of each round, and with `payoffs`,
+    `history["payoff"]` its payoff.
 
     >>> be_the_leader([[0, 1], [2, 0], [0, 2]]).regret
     -2.0
@@ -79,5 +99,7 @@ def be_the_leader(losses: Any = None, *, payoffs: Any = None, perturbation: Any 
             raise ValueError(f"expert {expert}: perturbation holds {perturbation[expert]}")
     learner = BeTheLeader(matrix.width, perturbation=perturbation)
     return (
-        learner.run(matrix, record="loss") if name == "losses" else learner.run(payoffs=matrix, record="loss")
+        learner.run(matrix, record="loss")
+        if name == "losses"
+        else learner.run(payoffs=matrix, record=["loss", "payoff"])
     )

@@ -188,8 +188,8 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
         with self._running():
             return super()._atomically(work)
 
-    def _result(self, history: History) -> BatchResult:
-        return BatchResult(self.snapshot(), history, source=self)
+    def _result(self, history: History, payoffs: bool) -> BatchResult:
+        return BatchResult(self.snapshot(), history, self, payoffs)
 
     def _export(self) -> dict[str, Floats] | None:
         if not isinstance(self._engine, _core.BatchEngine):

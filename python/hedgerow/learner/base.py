@@ -118,6 +118,10 @@ class Learner(Saveable, Player[Result]):
         return self._engine.total_loss()
 
     @property
+    def total_payoff(self) -> float:
+        return 0.0 - self.total_loss
+
+    @property
     def regret(self) -> float | None:
         """`total_loss` minus the best expert's.
 
@@ -184,9 +188,9 @@ class Learner(Saveable, Player[Result]):
         Args:
             losses: A (rounds, experts) array, list, memory map or data frame, or an iterator of
                 rows or blocks. Bad input undoes the whole call, or for an iterator its bad item.
-            payoffs: The same, negated, in place of `losses`.
-            record: What to keep for each round in `Result.history`: any of "loss", "regret",
-                "actions" and "weights".
+            payoffs: The same, negated, in place of `losses`. A bandit's lie between 0 and `scale`.
+            record: What to keep for each round in `Result.history`: any of "loss", "payoff",
+                "regret", "actions" and "weights".
             progress: Whether to draw a bar. By default one appears on long work in a terminal or notebook.
             threads: The most threads to use. Their number changes no bit of the result.
         """
@@ -194,7 +198,7 @@ class Learner(Saveable, Player[Result]):
         if progress is threads is None and type(record) is tuple and not record:
             data, name = _data.losses_or_payoffs(losses, payoffs)
             if (played := self._engine.run_briefly(data, name == "payoffs")) is not None:
-                return Result(self._with(played), {}, self)
+                return Result(self._with(played), {}, self, losses is None)
         return self._run(losses, payoffs, record, progress, threads)
 
     @property
@@ -213,8 +217,8 @@ class Learner(Saveable, Player[Result]):
     def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
         return self._engine.update(item, payoffs) is not None
 
-    def _result(self, history: History) -> Result:
-        return Result(self._with(self._engine.copy()), history, source=self)
+    def _result(self, history: History, payoffs: bool) -> Result:
+        return Result(self._with(self._engine.copy()), history, self, payoffs)
 
     def _record(self, inner: Recorder) -> Record:
         return {

@@ -12,7 +12,7 @@ from hedgerow._data import Labels, Matrix
 from hedgerow._engine import feed
 from hedgerow.report.progress import Progress
 
-_RECORDS = ("loss", "regret", "actions", "weights")
+_RECORDS = ("loss", "payoff", "regret", "actions", "weights")
 
 History: TypeAlias = dict[str, Any]
 #: Reads one item of an iterator, given the labels so far. None stands for an item without rounds.
@@ -59,7 +59,7 @@ class Player(ABC, Generic[R]):
         """Hears that the caller has seen the weights or an action."""
 
     @abstractmethod
-    def _result(self, history: History) -> R: ...
+    def _result(self, history: History, payoffs: bool) -> R: ...
 
     def _run(self, losses: Any, payoffs: Any, record: Any, progress: bool | None, threads: Any) -> R:
         data, name = _data.losses_or_payoffs(losses, payoffs)
@@ -81,10 +81,10 @@ class Player(ABC, Generic[R]):
                 self._labels = labels
                 raise
 
-    def _hand_over(self, history: History) -> R:
+    def _hand_over(self, history: History, plan: _Plan) -> R:
         if "actions" in history or "weights" in history:
             self._note_reading()
-        return self._result(history)
+        return self._result(history, plan.name == "payoffs")
 
     def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> R:
         matrix = self._read(data, plan.name)
@@ -92,7 +92,7 @@ class Player(ABC, Generic[R]):
             history = self._play(matrix, plan, bar)
         if matrix.frame is not None and "weights" in history and history["weights"].ndim == 2:
             history["weights"] = matrix.frame.like(history["weights"])
-        return self._hand_over(history)
+        return self._hand_over(history, plan)
 
     def _run_items(self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool) -> R:
         """Learns each item before asking for the next, so a generator may react to the learner."""
@@ -112,7 +112,7 @@ class Player(ABC, Generic[R]):
         if not bar.done:
             raise ValueError(f"{plan.name} is empty: it gave zero rounds")
         return self._hand_over(
-            {name: np.concatenate([part[name] for part in parts]) for name in plan.records}
+            {name: np.concatenate([part[name] for part in parts]) for name in plan.records}, plan
         )
 
     def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> History:
@@ -126,10 +126,14 @@ class Player(ABC, Generic[R]):
             for record in plan.records
         }
         flat = {record: values.reshape(-1) for record, values in history.items()}
+        if "payoff" in flat:
+            flat.setdefault("loss", flat["payoff"])
         self._labels = matrix.labels or self._labels
         feed(
             zip(matrix.blocks()),
             lambda first, block: self._engine.play(block, plan.name == "payoffs", flat, first, plan.threads),
             bar,
         )
+        if "payoff" in flat:
+            np.subtract(0.0, flat["loss"], out=flat["payoff"])
         return history

@@ -35,8 +35,8 @@ class BatchResult:
     and `result[i]` is member i's own `Result`.
     """
 
-    def __init__(self, members: Subjects, history: dict[str, Any], source: Watched) -> None:
-        self._members, self.history = members, history
+    def __init__(self, members: Subjects, history: dict[str, Any], source: Watched, payoffs: bool) -> None:
+        self._members, self.history, self._in_payoffs = members, history, payoffs
         #: The members who play on, and whose choices `final_weights` gives away.
         self._source: weakref.ref[Watched] | None = weakref.ref(source)
 
@@ -52,7 +52,7 @@ class BatchResult:
     def __getitem__(self, index: SupportsIndex) -> Result:
         index = _checks.position("member", index, len(self))
         history = {name: values[:, index] for name, values in self.history.items()}
-        return Result(self._members.member(index), history, source=self._playing_on())
+        return Result(self._members.member(index), history, self._playing_on(), self._in_payoffs)
 
     @property
     def labels(self) -> Labels | None:
@@ -86,6 +86,10 @@ class BatchResult:
         losses[np.isnan(self.regret) & (losses.min(axis=1) < np.inf)] = np.nan
         return losses + self._members.figure("offset")[:, None]
 
+    @property
+    def expert_payoffs(self) -> Floats:
+        return 0.0 - self.expert_losses
+
     @cached_property
     def best_expert(self) -> NDArray[np.int64]:
         """A masked array if some member has none."""
@@ -110,7 +114,8 @@ class BatchResult:
         return np.array([self[index].tracking_bound(switches) for index in range(len(self))], float)
 
     def _summary(self) -> Summary:
-        figures = {"rounds": self.rounds, "total loss": self.total_loss, "regret": self.regret}
+        total = {"total payoff": self.total_payoff} if self._in_payoffs else {"total loss": self.total_loss}
+        figures = {"rounds": self.rounds, **total, "regret": self.regret}
         return over_members(figures, repr(self._members))
 
     def __repr__(self) -> str:

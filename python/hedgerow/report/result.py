@@ -53,6 +53,10 @@ class Curve(NamedTuple):
     loss: Floats
     regret: Floats
 
+    @property
+    def payoff(self) -> Floats:
+        return 0.0 - self.loss
+
 
 class Result:
     """A learner's life up to the end of one `run`. Later rounds do not change it.
@@ -60,8 +64,10 @@ class Result:
     `history` holds that call's per-round arrays, under the names that were given to `record`.
     """
 
-    def __init__(self, learner: Subject, history: dict[str, Any], source: Watched | None = None) -> None:
-        self._learner = learner
+    def __init__(
+        self, learner: Subject, history: dict[str, Any], source: Watched | None, payoffs: bool
+    ) -> None:
+        self._learner, self._in_payoffs = learner, payoffs
         self.history = history
         #: The learner that plays on, and whose choice `final_weights` gives away.
         self._source = None if source is None else weakref.ref(source)
@@ -110,6 +116,10 @@ class Result:
     def expert_losses(self) -> Floats | None:
         """Each expert's total loss. None for a bandit that has used `update`."""
         return None if self._own_losses is None else self._own_losses + self._learner._engine.offset()
+
+    @property
+    def expert_payoffs(self) -> Floats | None:
+        return None if self.expert_losses is None else 0.0 - self.expert_losses
 
     @cached_property
     def best_expert(self) -> int | None:
@@ -163,13 +173,14 @@ class Result:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""
         rounds, loss, regret = self.curve
-        shown = (loss, "total loss") if self.regret is None else (regret, "regret to the best expert")
+        total = (0.0 - loss, "total payoff") if self._in_payoffs else (loss, "total loss")
+        shown = total if self.regret is None else (regret, "regret to the best expert")
         return plots.plot_curve(rounds, *shown, self.history.get("weights"), self.labels, ax)
 
     def _summary(self) -> Summary:
         figures = {
             "rounds": self.rounds,
-            "total loss": self.total_loss,
+            **({"total payoff": self.total_payoff} if self._in_payoffs else {"total loss": self.total_loss}),
             "best expert": self.best_label,
             "regret": self.regret,
             "regret bound": self.regret_bound,

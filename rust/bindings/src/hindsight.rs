@@ -18,8 +18,8 @@ impl SequenceSearch {
     }
 
     /// Takes in the block's first rows, as many as a moment allows, and returns their number.
-    fn play(&mut self, block: &Bound<PyAny>) -> PyResult<usize> {
-        let matrix = arrays::matrix(block, false, 1)?;
+    fn play(&mut self, block: &Bound<PyAny>, payoffs: bool) -> PyResult<usize> {
+        let matrix = arrays::matrix(block, payoffs, 1)?;
         compute(block.py(), matrix.size().saturating_mul(self.0.levels()), || self.0.extend(&matrix))
             .map_err(raise)
     }
