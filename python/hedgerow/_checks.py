@@ -5,7 +5,7 @@ import numbers
 import operator
 import os
 from collections.abc import Collection, Iterable
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -56,13 +56,18 @@ def position(what: str, index: SupportsIndex, length: int) -> int:
     return whole % length
 
 
-def real(name: str, value: Any) -> float:
+def real(name: str, value: Any, *, infinite: bool = False) -> float:
+    """Anything that stands for one real number, such as a `Decimal` or a tensor without dimensions."""
     if type(value) is float and -1e308 <= value <= 1e308:
         return value
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, np.datetime64 | np.timedelta64):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, SupportsFloat) or getattr(value, "ndim", 0):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    if infinite and value == math.inf:
+        return math.inf
     if not -1e308 <= (value if isinstance(value, int) else float(value)) <= 1e308:
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
@@ -73,6 +78,13 @@ def positive(name: str, value: Any) -> float:
     if number <= 0:
         raise ValueError(f"{name} must be positive, not {number}")
     return number
+
+
+def not_negative(name: str, value: Any, *, infinite: bool = False) -> float:
+    number = real(name, value, infinite=infinite)
+    if number < 0:
+        raise ValueError(f"{name} must not be negative, but is {number}")
+    return number + 0.0
 
 
 def fraction(name: str, value: Any, *, zero: bool = True, one: bool = True) -> float:
@@ -91,10 +103,10 @@ def rate(name: str, value: float, scale: float) -> float:
     return value / scale
 
 
-def tuning(eta: Any, horizon: Any, scale: Any) -> dict[str, Any]:
-    """The keywords that choose a learning rate."""
+def tuning(eta: float | None, horizon: Any, scale: Any) -> dict[str, Any]:
+    """The keywords that choose a learning rate. Each rule checks `eta` for its own range."""
     return {
-        "eta": None if eta is None else positive("eta", eta),
+        "eta": eta,
         "horizon": None if horizon is None else count("horizon", horizon, 1),
         "scale": positive("scale", scale),
     }

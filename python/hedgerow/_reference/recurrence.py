@@ -40,7 +40,7 @@ class Recurrence(ABC):
     def eta(self) -> float:
         """The rate that was given, or else the one that adapts to `gap_sum`."""
         if "eta" in self.parameters:
-            return float(self.parameters["eta"])
+            return min(float(self.parameters["eta"]), LARGEST)
         return min(float(self.parameters["complexity"]) / self.gap_sum, LARGEST) if self.gap_sum else np.inf
 
     def live(self, books: Books) -> NDArray[np.bool_]:

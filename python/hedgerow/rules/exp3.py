@@ -35,7 +35,9 @@ class Bandit(Learner):
     ) -> None:
         n_experts = _checks.size("n_experts", n_experts)
         eta, horizon, scale = parameters["eta"], parameters["horizon"], parameters["scale"]
-        if eta is None:
+        if eta is not None:
+            eta = parameters["eta"] = _checks.positive("eta", eta)
+        else:
             if horizon is None:
                 raise ValueError(f"{type(self).__name__} needs eta=, or horizon= to tune it for")
             cost = guarantees.tuned_path_cost(n_experts, horizon, switches)

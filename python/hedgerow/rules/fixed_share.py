@@ -27,8 +27,8 @@ class FixedShare(ExponentialWeights):
 
     Args:
         n_experts: The number of experts.
-        eta: The learning rate, used as it is on any losses. A loss of +inf then rules an expert
-            out for a round.
+        eta: The learning rate, used as it is on any losses. Unless it is 0, a loss of +inf then
+            rules an expert out for a round.
         alpha: The share, from 0 (Hedge) to 1 (always the prior).
         horizon: The number of rounds to tune the rates for.
         switches: How often the best expert is expected to change.
@@ -59,6 +59,7 @@ class FixedShare(ExponentialWeights):
     ) -> None:
         n_experts = _checks.size("n_experts", n_experts)
         self._prior = Prior.checked(prior, n_experts)
+        eta = None if eta is None else _checks.not_negative("eta", eta)
         parameters = {
             **_checks.tuning(eta, horizon, scale),
             **_checks.sharing(alpha, switches),

@@ -3,6 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+# A falling rate is added up over this many rounds, and integrated over the rest.
+_SUMMED_ROUNDS = 10_000
+
 
 class Evidence(NamedTuple):
     """What a bound may depend on, beside the learner's parameters."""
@@ -77,6 +82,18 @@ def tuned_eta(cost: float, horizon: int) -> float:
 
 def exponential_bound(cost: float, rounds: int, eta: float, spread: float) -> float:
     return cost / eta + eta * spread * spread * rounds / 8 if cost else 0.0
+
+
+def falling_bound(cost: float, rounds: int, eta: float, decay: float, spread: float) -> float:
+    """`exponential_bound` for the rate eta / t**decay in round t = 1, 2, ..."""
+    if not cost or decay * math.log(rounds) > 700:
+        return math.inf if cost else 0.0
+    first = min(rounds, _SUMMED_ROUNDS)
+    rates = float((np.arange(1.0, first + 1) ** -decay).sum())
+    # The terms are convex, so the integral about each is at least as large as it.
+    span, power = math.log((rounds + 0.5) / (first + 0.5)), 1 - decay
+    rates += (first + 0.5) ** power * (math.expm1(power * span) / power if power else span)
+    return cost * math.exp(decay * math.log(rounds)) / eta + eta * rates * spread * spread / 8
 
 
 def adaptive_bound(cost: float, complexity: float, gap_sum: float) -> float:

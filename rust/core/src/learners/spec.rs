@@ -8,6 +8,7 @@ use crate::feedback::forecast::Mixer;
 use crate::feedback::{Declaration, InTiles, Observer, Player};
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
+use crate::rules::general_hedge::GeneralHedge;
 use crate::rules::ledger::CARRY_EVERY;
 use crate::rules::rule::{BanditFeedback, ForecastFeedback, FullFeedback, Numbers, Rule, Separable, Start};
 use crate::rules::{self, tree};
@@ -19,6 +20,7 @@ use crate::sweep::{Array, Shape, Table};
 #[serde(rename_all = "snake_case")]
 pub enum RuleSpec {
     Hedge(rules::hedge::Spec),
+    GeneralHedge(rules::general_hedge::Spec),
     AdaHedge(rules::ada_hedge::Spec),
     FixedShare(rules::fixed_share::Spec),
     AdaShare(rules::ada_share::Spec),
@@ -44,6 +46,7 @@ impl Spec<'_> {
     pub(super) fn build(&self) -> Result<(Kind, Table)> {
         Ok(match &self.rule {
             RuleSpec::Hedge(spec) => self.full::<rules::hedge::Hedge>(spec)?.mixing().in_tiles().into(),
+            RuleSpec::GeneralHedge(spec) => self.full::<GeneralHedge>(spec)?.mixing().into(),
             RuleSpec::AdaHedge(spec) => self.full::<rules::ada_hedge::AdaHedge>(spec)?.mixing().into(),
             RuleSpec::FixedShare(spec) => self.full::<rules::fixed_share::FixedShare>(spec)?.mixing().into(),
             RuleSpec::AdaShare(spec) => self.full::<rules::ada_share::AdaShare>(spec)?.mixing().into(),

@@ -174,7 +174,7 @@ impl FullFeedback for AdaHedge {
 
     #[inline(always)]
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool) {
-        Scores::weigh(experts, rate(now).finite_or(1.0), self.prior, sleepers);
+        Scores::new(rate(now).finite_or(1.0), false).weigh(experts, self.prior, sleepers);
     }
 }
 

@@ -1,10 +1,14 @@
 //! What the rules with exponential weights have in common.
 
+use super::ledger::tally_exactly;
 use super::prior::LogPrior;
-use super::rule::{CONFIDENCE, RECENT, TOTAL, WEIGHT};
+use super::rule::{CONFIDENCE, RECENT, TOTAL, WEIGHT, column};
 use crate::input::Interval;
 use crate::simd::{Lanes, exp};
-use crate::sweep::{At, Experts, Layout, Max, Min, sweep};
+use crate::sweep::{Any, At, Column, Dot, Experts, Layout, Max, Min, Sum, sweep};
+
+/// What each expert is expected to lose in the coming round, for a rule that guesses.
+pub const GUESS: Column = column(1);
 
 const INFINITY: f64 = f64::INFINITY;
 /// Past this, rounding the leader's loss to one float could move an exponent by more than 1e-4.
@@ -42,15 +46,32 @@ pub struct Scores<X> {
     pub level: X,
     pub rest: X,
     pub top: X,
+    /// Whether [`GUESS`] counts beside the ledger.
+    pub guesses: bool,
 }
 
 impl<X: Lanes> Scores<X> {
     #[inline(always)]
-    pub fn find<L: Layout<X = X>>(experts: &mut Experts<L>, eta: X, prior: LogPrior, sleepers: bool) -> Self {
+    pub fn new(eta: X, guesses: bool) -> Self {
         let zero = X::splat(0.0);
-        let mut scores = Self { eta, level: zero, rest: zero, top: zero };
+        Self { eta, level: zero, rest: zero, top: zero, guesses }
+    }
+
+    #[inline(always)]
+    pub fn find<L: Layout<X = X>>(experts: &mut Experts<L>, eta: X, prior: LogPrior, sleepers: bool) -> Self {
+        Self::new(eta, false).centred(experts, prior, sleepers)
+    }
+
+    #[inline(always)]
+    pub fn centred<L: Layout<X = X>>(
+        self,
+        experts: &mut Experts<L>,
+        prior: LogPrior,
+        sleepers: bool,
+    ) -> Self {
+        let mut scores = self;
         scores.level = finite_or_zero(sweep!(experts, |at| Min(scores.gap(at, prior, sleepers))));
-        if X::any((eta * scores.level.abs()).above(COARSE)) {
+        if X::any((self.eta * scores.level.abs()).above(COARSE)) {
             scores.rest = finite_or_zero(sweep!(experts, |at| Min(scores.gap(at, prior, sleepers))));
         }
         if prior.given {
@@ -59,17 +80,38 @@ impl<X: Lanes> Scores<X> {
         scores
     }
 
+    #[inline(always)]
+    fn behind<L: Layout<X = X>>(self, at: &At<L>) -> L::V {
+        let behind = (at.get(TOTAL) - self.level) + at.get(RECENT);
+        (if self.guesses { behind + at.get(GUESS) } else { behind }) - self.rest
+    }
+
     /// Each expert's loss beyond the leader's; infinite for those who are out or asleep.
     #[inline(always)]
     pub fn gap<L: Layout<X = X>>(self, at: &At<L>, prior: LogPrior, sleepers: bool) -> L::V {
-        let gap = (at.get(TOTAL) - L::spread(self.level)) + at.get(RECENT) - L::spread(self.rest);
-        if_awake(at, sleepers, prior.only(at, gap, INFINITY), INFINITY)
+        if_awake(at, sleepers, prior.only(at, self.behind(at), INFINITY), INFINITY)
     }
 
     #[inline(always)]
     pub fn at<L: Layout<X = X>>(self, at: &At<L>, prior: LogPrior, sleepers: bool) -> L::V {
-        let score = self.gap(at, prior, sleepers) * L::spread(-self.eta);
-        if prior.given { score + prior.at(at) - L::spread(self.top) } else { score }
+        // Not from the gap, whose infinities a rate of 0 would turn into NaN.
+        let mut score = self.behind(at) * -self.eta;
+        if prior.given {
+            score = prior.only(at, score + prior.at(at) - self.top, -INFINITY);
+        }
+        if_awake(at, sleepers, score, -INFINITY)
+    }
+
+    /// Plays a round of any losses. Returns the sum of the weights, and the loss paid or NaN if nobody is left.
+    #[inline(always)]
+    pub fn play<L: Layout<X = X>>(self, experts: &mut Experts<L>, prior: LogPrior) -> (X, X) {
+        let (mass, paid, survivors) = sweep!(experts, |at| {
+            let live = self.gap(at, prior, false).below(INFINITY);
+            let (weight, loss) = (exp(self.at(at, prior, false)), at.loss());
+            tally_exactly(at, loss);
+            (Sum(weight), Dot(weight, loss.or_else(live, 0.0)), Any(live & loss.below(INFINITY)))
+        });
+        (mass, infinite_if_nan(paid / mass).or_else(survivors, f64::NAN))
     }
 
     /// Writes weights that a fast pace can go on multiplying, and returns their scores.
@@ -81,8 +123,8 @@ impl<X: Lanes> Scores<X> {
     }
 
     #[inline(always)]
-    pub fn weigh<L: Layout<X = X>>(experts: &mut Experts<L>, eta: X, prior: LogPrior, sleepers: bool) {
-        let scores = Self::find(experts, eta, prior, sleepers);
+    pub fn weigh<L: Layout<X = X>>(self, experts: &mut Experts<L>, prior: LogPrior, sleepers: bool) {
+        let scores = self.centred(experts, prior, sleepers);
         sweep!(experts, |at| at.set(WEIGHT, exp(scores.at(at, prior, sleepers))));
     }
 }

@@ -6,15 +6,15 @@
 use serde::Deserialize;
 
 use super::exponential::{Scores, can_book_plainly, infinite_if_nan};
-use super::ledger::{tally, tally_exactly};
+use super::ledger::tally;
 use super::pace::{CAREFUL, Decay, Pace, STRETCH};
 use super::prior::{LogPrior, PRIOR};
 use super::rule::{
     ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Separable, Start, WEIGHT,
 };
 use crate::error::Result;
-use crate::simd::{Lanes, exp};
-use crate::sweep::{Any, Column, Dot, Experts, Layout, Sum, sweep};
+use crate::simd::Lanes;
+use crate::sweep::{Column, Dot, Experts, Layout, Sum, sweep};
 
 const ETA: Number = Number(0);
 
@@ -24,6 +24,7 @@ const DRIFT: f64 = 150.0;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
+    /// From 0 to infinity, for which the largest float stands in.
     pub eta: f64,
 }
 
@@ -46,7 +47,7 @@ impl Rule for Hedge {
     const NUMBERS: &[Kept] = &[Kept::Fixed];
 
     fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
-        start.numbers[ETA] = spec.eta;
+        start.numbers[ETA] = spec.eta.min(f64::MAX);
         Ok(Self { prior: LogPrior::new(start)? })
     }
 }
@@ -84,14 +85,9 @@ impl FullFeedback for Hedge {
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
         if const { PACE == CAREFUL } {
             let scores = Scores::find(experts, now.numbers[ETA], self.prior, false);
-            let (mass, paid, survivors) = sweep!(experts, |at| {
-                let live = scores.gap(at, self.prior, false).below(f64::INFINITY);
-                let (weight, loss) = (exp(scores.at(at, self.prior, false)), at.loss());
-                tally_exactly(at, loss);
-                (Sum(weight), Dot(weight, loss.or_else(live, 0.0)), Any(live & loss.below(f64::INFINITY)))
-            });
+            let (mass, paid) = scores.play(experts, self.prior);
             (now.notes.scores, now.notes.mass) = (scores, mass);
-            return infinite_if_nan(paid / mass).or_else(survivors, f64::NAN);
+            return paid;
         }
         let decay = now.notes.decay;
         let (mass, paid) = sweep!(experts, |at| {
@@ -107,7 +103,7 @@ impl FullFeedback for Hedge {
 
     #[inline(always)]
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, sleepers: bool) {
-        Scores::weigh(experts, now.numbers[ETA], self.prior, sleepers);
+        Scores::new(now.numbers[ETA], false).weigh(experts, self.prior, sleepers);
     }
 
     #[inline(always)]
@@ -135,8 +131,9 @@ impl Separable for Hedge {
 
     #[inline(always)]
     fn report<X: Lanes>(now: &Now<Self, X>, paid: X) -> Weighed {
-        let Scores { eta, level, rest, top } = now.notes.scores;
-        let scores = Scores { eta: eta.lane(0), level: level.lane(0), rest: rest.lane(0), top: top.lane(0) };
+        let Scores { eta, level, rest, top, guesses } = now.notes.scores;
+        let scores =
+            Scores { eta: eta.lane(0), level: level.lane(0), rest: rest.lane(0), top: top.lane(0), guesses };
         Weighed { scores, mass: now.notes.mass.lane(0), mean_loss: paid.lane(0) }
     }
 

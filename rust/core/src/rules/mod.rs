@@ -7,6 +7,7 @@ pub mod exp3;
 pub mod exp3s;
 pub mod fixed_share;
 pub mod ftpl;
+pub mod general_hedge;
 pub mod hedge;
 pub mod log_share;
 pub mod mlpol;
