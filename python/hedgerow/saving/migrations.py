@@ -35,8 +35,10 @@ def learner_state(record: Record, spec: Spec) -> dict[str, Floats]:
 
 def fitted(state: dict[str, Floats], spec: Spec) -> dict[str, Floats]:
     """Any Fixed Share may be saved as tilts. This gives one learner, or copies of one, the form that it keeps."""
-    if "tilts" not in state or spec.rule == "log_share":
+    if "tilts" not in state:
         return state
+    if spec.rule == "log_share":
+        return {"memory_tilts": np.zeros_like(state["tilts"]), **state}
     prior = np.full(spec.n_experts, 1 / spec.n_experts) if spec.per_expert is None else spec.per_expert
     rounds, tilts = state["rounds"][:, None], state["tilts"].reshape(-1, spec.n_experts)
     alpha = np.broadcast_to(spec.parameters.get("alpha", 1 / (rounds + 1)), tilts.shape)

@@ -61,6 +61,14 @@ def path_cost(expert_cost: float, rounds: int, switches: int, alpha: float | Non
     )
 
 
+def memory_path_cost(
+    expert_cost: float, rounds: int, switches: int, alpha: float | None, memory: float
+) -> float:
+    """`path_cost` for a share that goes to a memory, which keeps (1 - memory)^t of the prior after t rounds."""
+    forgotten = min(switches, rounds - 1) * max(rounds - 2, 0)
+    return path_cost(expert_cost, rounds, switches, alpha) + _stays(forgotten, memory)
+
+
 def uniform_path_cost(n_experts: int, rounds: int, switches: int, alpha: float) -> float:
     """`path_cost` for the uniform prior, sharper since a share may land on the same expert."""
     switches = min(switches, rounds - 1)

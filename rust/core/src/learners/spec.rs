@@ -10,6 +10,7 @@ use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
 use crate::rules::general_hedge::GeneralHedge;
 use crate::rules::ledger::CARRY_EVERY;
+use crate::rules::memory_share::MemoryShare;
 use crate::rules::rule::{BanditFeedback, ForecastFeedback, FullFeedback, Numbers, Rule, Separable, Start};
 use crate::rules::{self, tree};
 use crate::simd::Lanes;
@@ -24,6 +25,7 @@ pub enum RuleSpec {
     AdaHedge(rules::ada_hedge::Spec),
     FixedShare(rules::fixed_share::Spec),
     AdaShare(rules::ada_share::Spec),
+    MemoryShare(rules::memory_share::Spec),
     LogShare(rules::log_share::Spec),
     Ftpl(rules::ftpl::Spec),
     FreshFtpl(rules::ftpl::Spec),
@@ -50,6 +52,7 @@ impl Spec<'_> {
             RuleSpec::AdaHedge(spec) => self.full::<rules::ada_hedge::AdaHedge>(spec)?.mixing().into(),
             RuleSpec::FixedShare(spec) => self.full::<rules::fixed_share::FixedShare>(spec)?.mixing().into(),
             RuleSpec::AdaShare(spec) => self.full::<rules::ada_share::AdaShare>(spec)?.mixing().into(),
+            RuleSpec::MemoryShare(spec) => self.full::<MemoryShare>(spec)?.mixing().into(),
             RuleSpec::LogShare(spec) => self.full::<rules::log_share::LogShare>(spec)?.mixing().into(),
             RuleSpec::Ftpl(spec) => self.full::<rules::ftpl::Ftpl<false>>(spec)?.in_tiles().into(),
             RuleSpec::FreshFtpl(spec) => self.full::<rules::ftpl::Ftpl<true>>(spec)?.in_tiles().into(),

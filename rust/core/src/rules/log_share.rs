@@ -1,4 +1,5 @@
-//! Fixed Share on log weights: for a floor too small for linear weights.
+//! Fixed Share on log weights: for what linear weights cannot hold: a tiny floor, or a memory that is
+//! extreme or goes with a rate that adapts.
 //!
 //! The state is each expert's tilt, ln(weight / prior). When the rate falls from eta to eta', the
 //! posterior's tilt shrinks by eta' / eta.
@@ -16,12 +17,17 @@ use crate::simd::{Lanes, exp, ln};
 use crate::sweep::{Column, Experts, Layout, Max, Sum, sweep};
 
 const TILT: Column = column(1);
+/// The tilt of what it shares towards, which is 0 unless it has a memory.
+const MEMORY: Column = column(2);
 /// The rate if it is given, and otherwise the complexity that it adapts to.
 const ETA_OR_COMPLEXITY: Number = Number(0);
 /// For a given share: ln(1 - alpha) and ln alpha.
 const LOG_KEEP: Number = Number(1);
 const LOG_SHARE: Number = Number(2);
 const GAP_SUM: Number = Number(3);
+/// For a memory of theta: ln(1 - theta) and ln theta.
+const LOG_REMEMBER: Number = Number(4);
+const LOG_LEARN: Number = Number(5);
 
 /// Stands for a tilt of -inf, which a product with 0 would turn into NaN.
 const LOWEST_TILT: f64 = -1e307;
@@ -34,6 +40,7 @@ pub struct Spec {
     pub complexity: Option<f64>,
     /// Without it, the share after t rounds is 1 / (t + 1).
     pub alpha: Option<f64>,
+    pub memory: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,12 +48,15 @@ pub(crate) struct LogShare {
     prior: LogPrior,
     adaptive: bool,
     scheduled: bool,
+    remembers: bool,
 }
 
 impl Rule for LogShare {
     type Spec = Spec;
-    const COLUMNS: &[(Column, Kept)] = &[PRIOR, (TILT, Kept::Saved("tilts"))];
-    const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Fixed, Kept::Fixed, Kept::Saved("gap_sum")];
+    const COLUMNS: &[(Column, Kept)] =
+        &[PRIOR, (TILT, Kept::Saved("tilts")), (MEMORY, Kept::Saved("memory_tilts"))];
+    const NUMBERS: &[Kept] =
+        &[Kept::Fixed, Kept::Fixed, Kept::Fixed, Kept::Saved("gap_sum"), Kept::Fixed, Kept::Fixed];
 
     fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
         let rate = spec.eta.xor(spec.complexity);
@@ -55,7 +65,11 @@ impl Rule for LogShare {
         if let Some(alpha) = spec.alpha {
             (start.numbers[LOG_KEEP], start.numbers[LOG_SHARE]) = ((-alpha).ln_1p(), alpha.ln());
         }
+        if let Some(theta) = spec.memory {
+            (start.numbers[LOG_REMEMBER], start.numbers[LOG_LEARN]) = ((-theta).ln_1p(), theta.ln());
+        }
         Ok(Self {
+            remembers: spec.memory.is_some(),
             prior: LogPrior::new(start)?,
             adaptive: spec.eta.is_none(),
             scheduled: spec.alpha.is_none(),
@@ -119,9 +133,15 @@ impl FullFeedback for LogShare {
             Max(tilt + prior.at(at))
         });
         let mass = sweep!(experts, |at| Sum(exp(at.get(TILT) + prior.at(at) - top)));
-        let (log_keep, floor) = self.log_shares(now);
-        let keep = log_keep - ln(mass);
-        sweep!(experts, |at| at.set(TILT, log_add_exp(at.get(TILT) - top + keep, L::spread(floor))));
+        let ((keep, share), log_mass) = (self.log_shares(now), ln(mass));
+        let (remember, learn) = (now.numbers[LOG_REMEMBER], now.numbers[LOG_LEARN]);
+        sweep!(experts, |at| {
+            let (posterior, memory) = (at.get(TILT) - top - log_mass, at.get(MEMORY));
+            at.set(TILT, log_add_exp(posterior + keep, memory + share));
+            if self.remembers {
+                at.set(MEMORY, log_add_exp(memory + remember, posterior + learn));
+            }
+        });
         paid
     }
 

@@ -10,6 +10,7 @@ pub mod ftpl;
 pub mod general_hedge;
 pub mod hedge;
 pub mod log_share;
+pub mod memory_share;
 pub mod mlpol;
 pub mod noise;
 
