@@ -214,9 +214,9 @@ def test_bandits_take_the_losses_of_their_actions(backend):
         batch.update([0.5, 0.5], members=[2, 2])
     with pytest.raises(ValueError, match="vector"):
         batch.update(np.ones((3, 3)))
-    assert batch.update(payoffs=[-0.25, -1], members=[2, 0]).tolist() == [-0.25, -1]
+    assert batch.update(payoffs=[0.25, 1], members=[2, 0]).tolist() == [0.25, 1]
     result = batch.run([[0, 0, 0]])
-    assert result.total_loss.tolist() == [1, 0, 0.25]
+    assert result.total_loss.tolist() == [-1, 0, -0.25]
     assert_close(result.regret, [np.nan, 0, np.nan])
     assert_close(result.expert_losses[:, 0], [np.nan, 0, np.nan])
     assert result.best_expert.tolist() == result.best_label == [None, 0, None]

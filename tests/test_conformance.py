@@ -151,9 +151,12 @@ def test_a_result_is_a_snapshot(make):
 def test_a_payoff_is_a_negated_loss(make, backend):
     losses = random_losses(30, 4)
     expected, learner = make(4, backend=backend).run(losses, record="loss"), make(4, backend=backend)
-    first = -losses[0, learner.act()] if make.is_bandit else -losses[0]
-    assert_close(learner.update(payoffs=first), -expected.history["loss"][0])
-    assert_close(learner.run(payoffs=-losses[1:]).total_payoff, -expected.total_loss)
+    # A bandit's payoffs are rewards from 0 to 1.
+    payoffs, paid = make.is_bandit - losses, expected.history["loss"] - make.is_bandit
+    assert_close(
+        learner.update(payoffs=payoffs[0, learner.act()] if make.is_bandit else payoffs[0]), -paid[0]
+    )
+    assert_close(learner.run(payoffs=payoffs[1:]).total_payoff, -paid.sum())
 
 
 @every_class

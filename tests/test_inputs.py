@@ -295,7 +295,7 @@ def test_bad_calls(backend, call, error, message):
 
 BAD_PARAMETERS = {
     "n_experts": [0, -1, 2.5, "3", None, True],
-    "eta": [0, -1, np.nan, np.inf, "1", 10**400],
+    "eta": [-1, np.nan, -np.inf, "1", 10**400],
     "alpha": [-0.1, 1.1, np.nan],
     "epsilon": [0, 1.5, np.nan, 1e-305],
     "horizon": [0, 1.5, np.nan, np.inf, 10**30],

@@ -96,7 +96,9 @@ def test_learners_under_any_sequence_of_calls(make, n, wild, data):
                             row[action] if make.is_bandit else row
                         ),
                         "run": lambda learner, losses=losses: learner.run(losses).total_loss,
-                        "payoffs": lambda learner, losses=losses: learner.run(payoffs=-losses).total_loss,
+                        "payoffs": lambda learner, losses=losses: (
+                            learner.run(payoffs=make.is_bandit - losses).total_loss
+                        ),
                     }[call],
                 )
                 for learner, action in zip(pair, actions, strict=True)
