@@ -12,7 +12,7 @@ from river.datasets import TrumpApproval
 import hedgerow as hr
 
 days, ratings = zip(*TrumpApproval(), strict=True)
-polls = pd.DataFrame(days).set_index("ordinal_date")
+polls = pd.DataFrame(days).set_index("ordinal_date").rename(pd.Timestamp.fromordinal)
 
 result = hr.Combiner().run(polls, ratings, record=["weights"])
 print(result.summary())

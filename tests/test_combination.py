@@ -20,7 +20,7 @@ VIEWS = {
 
 
 def drawn(result):
-    return [line.get_ydata().tolist() for line in result.plot().lines]
+    return [list(line.get_ydata()) for line in result.plot().lines]
 
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)

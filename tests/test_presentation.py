@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from learners import assert_close, both_backends, every_class, random_losses, state
-from matplotlib import pyplot
+from matplotlib import dates, pyplot
 
 import hedgerow as hr
 from hedgerow.report import progress as _progress
@@ -45,6 +45,53 @@ def test_labels_stay_text():
         assert "&lt;script&gt;" in shown._repr_html_()
         assert "<script>" not in shown._repr_html_()
     assert len(combination.summary()) == 7
+
+
+def test_a_combination_plots_its_gain_and_that_of_the_best_experts():
+    outcomes, sizes = np.zeros(3000), np.array([100, 0.3, 0.2, 0.1, 0.4, 0.5, -100])
+    forecasts = np.random.default_rng(0).normal(size=(3000, 7)) * np.minimum(np.abs(sizes), 1) + sizes
+    forecasts[100:200, 3] = np.nan
+    result = hr.Combiner().run(forecasts, outcomes)
+    ax, plain = result.plot(), np.nanmean(forecasts, axis=1) ** 2
+    assert legend(ax) == ["combination", "plain mean", *(f"expert {expert}" for expert in (3, 2, 1, 4, 5))]
+    for line, predictions in (ax.lines[0], result.predictions), (ax.lines[2], forecasts[:, 3]):
+        assert_close(line.get_ydata(), np.nancumsum(plain - predictions**2)[line.get_xdata() - 1])
+
+
+def test_bad_experts_do_not_flatten_the_gain():
+    forecasts = np.random.default_rng(0).normal(size=(500, 4)) + np.array([0, 0, 100, -100])
+    ax = hr.Combiner().run(forecasts, np.zeros(500)).plot()
+    (low, high), gain = ax.get_ylim(), ax.lines[0].get_ydata()
+    assert low <= gain.min() <= gain.max() <= high
+    assert high - low < 3 * np.ptp(np.append(gain, 0))
+
+
+DAYS = pd.date_range("2024-01-01", periods=40)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        DAYS,
+        DAYS.tz_localize("Asia/Tokyo"),
+        DAYS.to_period(),
+        DAYS.strftime("%Y-%m-%d"),
+        pd.MultiIndex.from_product([["north"], DAYS]),
+    ],
+    ids=["dates", "zoned", "periods", "text", "levels"],
+)
+def test_dates_go_on_the_axis(index):
+    forecasts, outcomes = random_losses(40, 3), np.zeros(40)
+    for data in (pd.DataFrame(forecasts, index), outcomes), (forecasts, pd.Series(outcomes, index)):
+        above, below = hr.Combiner().run(*data, record="weights").plot().figure.axes
+        assert (above.lines[0].get_xdata() == DAYS).all()
+        assert below.get_xlim() == tuple(dates.date2num(DAYS[[0, -1]]))
+
+
+@pytest.mark.parametrize("index", [DAYS.where(DAYS.day != 3), DAYS[[0] * 40], range(40)])
+def test_rounds_go_on_the_axis_unless_each_has_a_time(index):
+    ax = hr.Combiner().run(pd.DataFrame(random_losses(40, 3), index), np.zeros(40)).plot()
+    assert ax.lines[0].get_xdata().tolist() == list(range(1, 41))
 
 
 def test_a_study_plots_means_bands_and_bounds():

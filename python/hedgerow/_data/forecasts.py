@@ -48,6 +48,11 @@ class Forecasts:
         self.matrix = replace(matrix, labels=mask.labels) if mask and not matrix.labels else matrix
         self.awake = None if mask is None else mask.beside(matrix)
 
+    @property
+    def index(self) -> Any:
+        """The index of the first argument that has one."""
+        return self._indexes[0][0] if self._indexes else None
+
     def check_time_order(self) -> None:
         """For those who learn from the rounds in turn."""
         for index, name in self._indexes:

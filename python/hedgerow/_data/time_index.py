@@ -59,6 +59,16 @@ def _clock(index: Any) -> tuple[Any, NDArray[Any]] | None:
     return next(((level, times.values) for level in _levels(index) if (times := _times(level))), None)
 
 
+def for_axis(index: Any, rounds: int) -> NDArray[Any]:
+    """Where to plot the first rounds: at their local times if they all have one, or else at their numbers."""
+    if (clock := _clock(index)) is not None and clock[1].dtype.kind == "M":
+        level, times = clock
+        times = (np.asarray(level.tz_localize(None)) if getattr(level, "tz", None) else times)[:rounds]
+        if not np.isnat(times).any() and times[0] < times[-1]:
+            return times
+    return np.arange(1, rounds + 1)
+
+
 def _backwards(name: str, earlier: Any, later: Any) -> ValueError:
     return ValueError(
         f"time runs backwards in {name}: {later} is followed by {earlier}; "

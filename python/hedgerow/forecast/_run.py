@@ -73,7 +73,7 @@ class Run:
             outcome = Outcome(learner, final_weights, predictions, weights, *engine.score())
             kept = data if keeping.copy is None else keeping.copy()
             check = partial(self._ends_as, engine.copy()) if keeping.copy is None else None
-            return Combination(kept.head(done), self._loss, outcome, data.matrix.frame, check)
+            return Combination(kept.head(done), self._loss, outcome, data.matrix.frame, data.index, check)
 
         with keeping_partial(of_the_first, lambda: engine.rounds() - self._start.rounds(), rounds):
             keeping = keep(data, self._threads)

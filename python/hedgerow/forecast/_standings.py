@@ -52,3 +52,16 @@ class Standings(NamedTuple):
         if not self.common_rounds:
             return "The experts share no round, so they are not ranked."
         return f"The experts are ranked on the {self.common_rounds} rounds that they all share."
+
+
+def cumulative_gains(blocks: Iterable[tuple[int, Floats]], rounds: NDArray[np.intp]) -> Floats:
+    """How much less each column has lost than the plain mean, while awake, by the end of these rounds.
+
+    Each block of losses comes with the number of its first round.
+    """
+    parts, so_far = [], 0.0
+    for start, losses in blocks:
+        gains = so_far + np.nancumsum(losses[:, 1:_MIXES] - losses, axis=0)
+        parts.append(gains[rounds[(rounds >= start) & (rounds < start + len(losses))] - start])
+        so_far = gains[-1]
+    return np.vstack(parts)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._data import Floats
+from hedgerow._data import Floats, time_index
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.frames import Frame
-from hedgerow.forecast._standings import Standings
+from hedgerow.forecast._standings import Standings, cumulative_gains
 from hedgerow.forecast.convex import fit_complete_rounds
 from hedgerow.learner.base import Learner
 from hedgerow.report import plots
@@ -17,8 +17,6 @@ from hedgerow.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_PLOTTED_ROUNDS = 1000
 
 
 class Outcome(NamedTuple):
@@ -50,10 +48,11 @@ class Combination:
         loss: ForecastLoss,
         outcome: Outcome,
         frame: Frame | None,
+        index: Any,
         is_repeated: Callable[[Forecasts, Floats], bool] | None,
     ) -> None:
         """`is_repeated` says whether data that were too large to copy still give the same run."""
-        self._data, self._loss, self._is_repeated = data, loss, is_repeated
+        self._data, self._loss, self._index, self._is_repeated = data, loss, index, is_repeated
         self._learner, self._weights, predictions, weights, total_loss, self.scored_rounds = outcome
         self.final_weights = self._weights.copy()
         self.rounds, self.labels = data.matrix.rounds, self._learner.labels
@@ -133,27 +132,17 @@ class Combination:
         return Summary(rows, f"{self._learner!r} under {self._loss.name} loss", standings.note())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the cumulative losses, and below them the weights if they were recorded.
+        """Draws the cumulative gain over the plain mean, of the combination and of the best experts.
 
-        A sleeping expert is charged the combination's loss. Returns the losses' axes.
+        Below it come the weights, if they were recorded. An expert gains nothing while asleep. The axis
+        shows the index's dates, if it has any. Returns the gain's axes.
         """
-        shown = np.unique(np.linspace(0, self.rounds - 1, _PLOTTED_ROUNDS).astype(int))
-        ranking = self._standings().ranking()
-        parts, total = [], np.zeros(self._learner.n_experts + 2)
-        for start, losses in self._losses():
-            totals = total + np.cumsum(
-                np.nan_to_num(np.where(np.isnan(losses), losses[:, :1], losses)), axis=0
-            )
-            parts.append(totals[shown[(shown >= start) & (shown < start + len(losses))] - start])
-            total = totals[-1]
-        return plots.plot_combination(
-            shown + 1,
-            np.vstack(parts),
-            self._names(),
-            ranking,
-            self._loss.name,
-            self.history.get("weights"),
-            ax,
+        self._check_unchanged()
+        shown, times = plots.plotted_rounds(self.rounds), time_index.for_axis(self._index, self.rounds)
+        gains = cumulative_gains(self._losses(), shown)
+        weights = (times, self.history["weights"]) if self.history else None
+        return plots.plot_gain(
+            times[shown], gains[:, 0], gains[:, 2:], self._names(), self._loss.name, weights, ax
         )
 
     def _figures(self) -> Summary:

@@ -15,8 +15,15 @@ if TYPE_CHECKING:
 # More colours than this cannot be told apart.
 _MOST_EXPERTS = 8
 _MOST_LEARNERS = 10
+_BEST_EXPERTS = 5
 _MOST_ROUNDS = 1000
+# Narrower stripes of weight than this blur into one another.
+_MOST_STRETCHES = 500
+# How far below the combination an expert stays in view, in heights of the rest of the plot.
+_DEPTH = 1
 _GREY = "0.82"
+# Enough for the best and the heaviest experts together. C7 is left out, as it is grey.
+_COLOURS = [*(f"C{rank}" for rank in range(10) if rank != 7), "navy", "gold", "darkgreen", "lightsalmon"]
 
 
 def _axes(ax: "Axes | None", ylabel: str, tall: bool = False) -> "Axes":
@@ -38,24 +45,25 @@ def _legend(ax: "Axes", entries: Sequence[tuple[Any, Hashable]]) -> None:
         text.set(text=str(label), parse_math=False, usetex=False)
 
 
-def _thinned(weights: Any, first_round: int) -> tuple[Floats, Floats]:
-    """The mean weights over at most `_MOST_ROUNDS` stretches, and the middle round of each."""
-    weights = np.asarray(weights)
-    edges = np.unique(np.linspace(0, len(weights), _MOST_ROUNDS + 1).astype(int))
+def _thinned(times: NDArray[Any], weights: Floats) -> tuple[NDArray[Any], Floats]:
+    """The mean weights over at most `_MOST_STRETCHES` stretches, at each one's middle and at both ends."""
+    edges = np.unique(np.linspace(0, len(weights), _MOST_STRETCHES + 1).astype(int))
     means = np.add.reduceat(weights, edges[:-1], axis=0) / np.diff(edges)[:, None]
-    return first_round + (edges[:-1] + edges[1:] + 1) / 2, means
+    return times[np.r_[0, (edges[:-1] + edges[1:]) // 2, -1]], np.vstack([means[0], means, means[-1]])
 
 
-def _heaviest(weights: Floats) -> NDArray[np.intp]:
-    """The experts who get a colour of their own."""
-    peaks = weights.max(axis=0)
-    chosen = np.argsort(-peaks, kind="stable")[:_MOST_EXPERTS]
-    visible = peaks[chosen] >= peaks.max() / 100 if len(peaks) > _MOST_EXPERTS else slice(None)
-    return np.sort(chosen[visible])
+def _heaviest(weights: Floats) -> list[int]:
+    """The experts whose weights are drawn by themselves, heaviest first."""
+    totals = weights.sum(axis=0)
+    chosen = np.argsort(-totals, kind="stable")[:_MOST_EXPERTS]
+    visible = totals[chosen] >= totals.max() / 1000 if len(totals) > _MOST_EXPERTS else slice(None)
+    return [*map(int, chosen[visible])]
 
 
-def _weights_below(ax: "Axes", rounds: Floats, weights: Floats, names: Sequence[Any]) -> None:
-    """Splits the axes, and stacks the weights in the lower part."""
+def _weights_below(
+    ax: "Axes", times: NDArray[Any], weights: Any, names: Sequence[Any], coloured: Sequence[int] = ()
+) -> None:
+    """Splits the axes, and stacks the weights in the lower part. The `coloured` keep their colours."""
     figure, cell = ax.figure, ax.get_subplotspec()
     if cell is None:
         left, bottom, width, height = ax.get_position().bounds
@@ -67,15 +75,20 @@ def _weights_below(ax: "Axes", rounds: Floats, weights: Floats, names: Sequence[
         below = figure.add_subplot(cells[1], sharex=ax)
     _axes(below, "weight").set_ylim(0, 1)
     ax.set_xlabel("")
+    ax.tick_params(labelbottom=False)
+    ax.xaxis.get_offset_text().set_visible(False)
+    times, weights = _thinned(times, np.asarray(weights))
     experts = _heaviest(weights)
-    layers, colours = [*weights[:, experts].T], [f"C{rank}" for rank in range(len(experts))]
+    palette = dict(zip(dict.fromkeys([*coloured, *experts]), _COLOURS, strict=False))
+    layers, colours = [*weights[:, experts].T], [palette[expert] for expert in experts]
     labels = [names[expert] for expert in experts]
     if (others := weights.shape[1] - len(experts)) > 0:
         layers.append(weights.sum(axis=1) - weights[:, experts].sum(axis=1))
         colours.append(_GREY)
         labels.append(f"{others} more")
-    areas = below.stackplot(rounds, layers, colors=colours, linewidth=0)
+    areas = below.stackplot(times, layers, colors=colours, linewidth=0)
     _legend(below, list(zip(areas, labels, strict=True))[::-1])
+    _mark_dates(below, times)
 
 
 def plot_curve(
@@ -91,7 +104,7 @@ def plot_curve(
     ax.plot(np.append(0, rounds), np.append(0, values), color="black")
     if weights is not None:
         names = labels or [f"expert {expert}" for expert in range(weights.shape[1])]
-        _weights_below(ax, *_thinned(weights, rounds[-1] - len(weights)), names)
+        _weights_below(ax, np.arange(rounds[-1] - len(weights), rounds[-1]) + 1, weights, names)
     return ax
 
 
@@ -130,28 +143,61 @@ def plot_bands(
     return ax
 
 
-def plot_combination(
-    rounds: NDArray[Any],
-    totals: Floats,
-    names: Sequence[Any],
-    ranking: NDArray[np.intp],
+def plotted_rounds(rounds: int) -> NDArray[np.intp]:
+    """As many of the rounds as a plot can show, with the first and the last."""
+    return np.unique(np.linspace(0, rounds - 1, _MOST_ROUNDS).astype(np.intp))
+
+
+def _mark_dates(ax: "Axes", times: NDArray[Any]) -> None:
+    if times.dtype.kind == "M":
+        from matplotlib import dates
+
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        ax.set_xlabel("")
+
+
+def _keep_in_view(ax: "Axes", gain: Floats, others: Floats) -> None:
+    """Lets the curves that fall far below the combination's leave the plot, so as not to flatten it."""
+    low, high = min(gain.min(), 0), max(gain.max(), others.max(), 0)
+    if high > low and others.min() < (floor := low - _DEPTH * (high - low)):
+        ax.set_ylim(floor, high + (high - floor) / 20)
+
+
+def plot_gain(
+    times: NDArray[Any],
+    gain: Floats,
+    expert_gains: Floats,
+    labels: Sequence[Any],
     loss: str,
-    weights: Any,
-    ax: "Axes | None",
+    weights: tuple[NDArray[Any], Floats] | None = None,
+    ax: "Axes | None" = None,
 ) -> "Axes":
-    """`totals` has a column for the combination, one for the plain mean, and one for each expert."""
-    ax = _axes(ax, f"cumulative {loss} loss", tall=weights is not None)
-    thinned = None if weights is None else _thinned(weights, 0)
-    experts = np.sort(ranking[:_MOST_EXPERTS]) if thinned is None else _heaviest(thinned[1])
-    entries = [
-        (ax.plot(rounds, totals[:, 0], color="black", linewidth=2, zorder=3)[0], "combination"),
-        (ax.plot(rounds, totals[:, 1], color="0.4", linestyle="--")[0], "plain mean"),
+    """The loss that a combination and its best experts have saved, against the plain mean.
+
+    Args:
+        times: K rising numbers, or datetime64 values.
+        gain: The plain mean's loss less the combination's, summed up to each of the times.
+        expert_gains: (K, N): the same for each expert.
+        labels: The experts' names.
+        loss: The name of the loss.
+        weights: Times of their own and a row of weights for each, to be drawn below.
+        ax: Where to draw; a new figure by default.
+    """
+    ax = _axes(ax, f"cumulative gain in {loss} loss\nover the plain mean", tall=weights is not None)
+    # One who never woke has lost nothing, but is not among the best.
+    best = np.lexsort([-expert_gains[-1], ~expert_gains.any(axis=0)])[:_BEST_EXPERTS].tolist()
+    entries: list[tuple[Any, Hashable]] = [
+        (ax.plot(times, gain, color="black", linewidth=2, zorder=3)[0], "combination"),
+        (ax.axhline(0, color="0.4", linestyle="--", linewidth=1), "plain mean"),
     ]
-    for rank, expert in enumerate(experts):
+    for expert, colour in zip(best, _COLOURS, strict=False):
         entries.append(
-            (ax.plot(rounds, totals[:, expert + 2], color=f"C{rank}", linewidth=1)[0], names[expert])
+            (ax.plot(times, expert_gains[:, expert], color=colour, linewidth=1)[0], labels[expert])
         )
+    _keep_in_view(ax, gain, expert_gains[:, best])
     _legend(ax, entries)
-    if thinned is not None:
-        _weights_below(ax, *thinned, names)
+    _mark_dates(ax, times)
+    if weights is not None:
+        _weights_below(ax, *weights, labels, best)
     return ax
