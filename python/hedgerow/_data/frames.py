@@ -12,13 +12,14 @@ from hedgerow._data.labels import Labels, Match, match
 from hedgerow._data.libraries import is_a, one_of_each_type
 from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, is_beyond_numpy, series_values
+from hedgerow._data.time_index import DateColumn
 
 
 class Frame(ABC):
     """A table with a row for each round and a column for each expert."""
 
     shape: tuple[int, int]
-    #: The pandas index down the rounds, if there is one.
+    #: The pandas index or the `DateColumn` down the rounds, if there is one.
     index: Any = None
     #: For a lazy table, the lengths of the stretches of rounds that are computed together.
     chunks: Sequence[int] = ()
@@ -102,8 +103,12 @@ class ColumnarFrame(Frame):
         if is_a(frame, "pyarrow", "Table"):
             frame, self.index = _without_index(frame)
         self._frame = nw.from_native(frame, eager_only=True)
-        self.shape, schema = self._frame.shape, self._frame.schema
-        dtypes = schema.dtypes()
+        schema = self._frame.schema
+        if self.index is None and (dates := _date_column(schema)) is not None:
+            self.index = DateColumn.of(self._frame.get_column(dates))
+            self._frame = self._frame.drop(dates)
+            del schema[dates]
+        self.shape, dtypes = self._frame.shape, schema.dtypes()
         self._is_plain = all(
             kind.is_numeric() and not is_beyond_numpy(kind) for kind in one_of_each_type(dtypes)
         )
@@ -133,6 +138,16 @@ class ColumnarFrame(Frame):
         return nw.from_dict(
             dict(zip(self._names_in_order(), values.T, strict=True)), backend=backend
         ).to_native()
+
+
+def _date_column(schema: Any) -> str | None:
+    """The name of the column of dates or times, if there is just one."""
+    import narwhals as nw
+
+    if {nw.Date, nw.Datetime}.isdisjoint(map(type, schema.values())):
+        return None
+    names = [name for name, kind in schema.items() if isinstance(kind, nw.Date | nw.Datetime)]
+    return names[0] if len(names) == 1 else None
 
 
 def _without_index(table: Any) -> tuple[Any, Any]:

@@ -33,7 +33,7 @@ class Matrix:
     labels: Labels | None = None
     #: How the columns were matched to the experts: once for all the rounds, or once for each.
     matches: Sequence[Match] = (Match(),)
-    #: The pandas index down the rounds, if there is one.
+    #: The pandas index or the `DateColumn` down the rounds, if there is one.
     index: Any = None
     frame: Frame | None = None
 

@@ -1,6 +1,7 @@
-"""The pandas index down an input's rounds: whether it runs forwards, and lines up with another."""
+"""The index down an input's rounds: whether it runs forwards, and lines up with another."""
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,16 +20,45 @@ class _Times(NamedTuple):
     zoned: bool
 
 
+@dataclass(frozen=True)
+class DateColumn:
+    """The index of a Polars or Arrow frame. Unlike any other, it needs no pandas."""
+
+    column: Any
+    times: _Times
+    nlevels = 1
+
+    @classmethod
+    def of(cls, series: Any) -> "DateColumn":
+        """From a narwhals series of dates or times."""
+        zoned = getattr(series.dtype, "time_zone", None) is not None
+        return cls(series.to_native(), _Times(series.to_numpy(), zoned))
+
+    def __getitem__(self, row: int) -> Any:
+        return self.column[row]
+
+    def local_times(self) -> NDArray[Any]:
+        import narwhals as nw
+
+        if not self.times.zoned:
+            return self.times.values
+        return np.asarray(nw.from_native(self.column, series_only=True).dt.replace_time_zone(None).to_numpy())
+
+
 def _is_iso_text(value: Any) -> bool:
     return isinstance(value, str) and _ISO_DATE.match(value) is not None
 
 
 def _levels(index: Any) -> list[Any]:
+    if isinstance(index, DateColumn):
+        return [index]
     return [index.get_level_values(level) for level in range(index.nlevels)]
 
 
 def _times(level: Any) -> _Times | None:
     """None unless the level holds dates, times or periods."""
+    if isinstance(level, DateColumn):
+        return level.times
     import pandas as pd
 
     if level.empty or level.dtype.kind in "biufm":
@@ -54,7 +84,7 @@ def _clock(index: Any) -> tuple[Any, NDArray[Any]] | None:
     """The level that tells the time, and its values."""
     if index is None:
         return None
-    if index.dtype.kind == "m":
+    if not isinstance(index, DateColumn) and index.dtype.kind == "m":
         return index, np.asarray(index)
     return next(((level, times.values) for level in _levels(index) if (times := _times(level))), None)
 
@@ -63,7 +93,11 @@ def for_axis(index: Any, rounds: int) -> NDArray[Any]:
     """Where to plot the first rounds: at their local times if they all have one, or else at their numbers."""
     if (clock := _clock(index)) is not None and clock[1].dtype.kind == "M":
         level, times = clock
-        times = (np.asarray(level.tz_localize(None)) if getattr(level, "tz", None) else times)[:rounds]
+        if isinstance(level, DateColumn):
+            times = level.local_times()
+        elif getattr(level, "tz", None):
+            times = np.asarray(level.tz_localize(None))
+        times = times[:rounds]
         if not np.isnat(times).any() and times[0] < times[-1]:
             return times
     return np.arange(1, rounds + 1)
@@ -81,10 +115,11 @@ def check_order(index: Any, name: str) -> None:
     if (clock := _clock(index)) is None:
         return
     level, times = clock
-    if (missing := np.isnat(times)).any():
-        level, times = level[~missing], times[~missing]
-    for row in np.flatnonzero(times[1:] < times[:-1]):
-        raise _backwards(name, level[row + 1], level[row])
+    timed = ~np.isnat(times)
+    times = times if timed.all() else times[timed]
+    for place in np.flatnonzero(times[1:] < times[:-1]):
+        first, second = np.flatnonzero(timed)[place : place + 2].tolist()
+        raise _backwards(name, level[second], level[first])
 
 
 def _row_name(row: Any) -> Any:
@@ -115,6 +150,12 @@ def index_of_rows(rows: Any) -> Any:
     )
 
 
+def _parsed(text: str) -> Any:
+    import pandas as pd
+
+    return pd.to_datetime(text, errors="coerce")
+
+
 class Timeline:
     """Checks that the items of a stream follow one another in time."""
 
@@ -128,14 +169,13 @@ class Timeline:
 
     def add_block(self, index: Any) -> None:
         """The block's own order has been checked."""
-        if (clock := _clock(index)) is not None and len(known := clock[0][~np.isnat(clock[1])]):
-            self._advance(known[0])
-            self._advance(known[-1])
+        if (clock := _clock(index)) is not None and len(timed := np.flatnonzero(~np.isnat(clock[1]))):
+            level = clock[1] if isinstance(index, DateColumn) else clock[0]
+            self._advance(level[timed[0]])
+            self._advance(level[timed[-1]])
 
     def _advance(self, time: Any) -> None:
-        import pandas as pd
-
-        now = instant(pd.to_datetime(time, errors="coerce") if isinstance(time, str) else time)
+        now = instant(_parsed(time) if isinstance(time, str) else time)
         if now is None:
             return
         if self._latest is not None and now.nanoseconds < self._latest[0]:
@@ -145,19 +185,22 @@ class Timeline:
 
 def _line_up(ours: Any, theirs: Any) -> bool:
     """Whether two levels are equal, or hold equal instants."""
-    if ours.dtype == theirs.dtype and ours.dtype.kind != "O":
+    are_pandas = not isinstance(ours, DateColumn) and not isinstance(theirs, DateColumn)
+    if are_pandas and ours.dtype == theirs.dtype and ours.dtype.kind != "O":
         return bool(ours.equals(theirs))
     first, second = _times(ours), _times(theirs)
     if first is None or second is None:
         return first is second and bool(ours.equals(theirs))
-    # Text such as the season "2019-20" only looks like a date, so it is compared as it stands.
-    timed = ~np.isnat(first.values)
     same_times = first.zoned == second.zoned and np.array_equal(first.values, second.values, equal_nan=True)
-    return same_times and ours[~timed].dropna().tolist() == theirs[~timed].dropna().tolist()
+    if not (same_times and are_pandas):
+        return same_times
+    # Text such as the season "2019-20" only looks like a date, so it is compared as it stands.
+    untimed = np.isnat(first.values)
+    return bool(ours[untimed].dropna().tolist() == theirs[untimed].dropna().tolist())
 
 
 def check_aligned(ours: Any, our_name: str, theirs: Any, their_name: str) -> None:
-    if ours.is_(theirs):
+    if ours is theirs or (not isinstance(ours, DateColumn) and ours.is_(theirs)):
         return
     if ours.nlevels != theirs.nlevels or not all(map(_line_up, _levels(ours), _levels(theirs))):
         raise ValueError(
