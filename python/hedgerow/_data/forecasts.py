@@ -16,37 +16,52 @@ from hedgerow._data.series import as_floats, series_index
 from hedgerow._data.streams import is_block
 
 
-def _read_outcomes(outcomes: Any) -> tuple[Floats, Any]:
+def read_outcomes(outcomes: Any) -> tuple[Floats, Any]:
     """The values and the index of a vector, or of a matrix with one column."""
     if is_block(outcomes) and (column := as_matrix(outcomes, "outcomes", any_order=True)).width == 1:
         return np.vstack(list(column.blocks()), dtype=np.float64).ravel(), column.index
     return as_floats(outcomes, "outcomes"), series_index(outcomes)
 
 
+def read_forecasts(forecasts: Any, awake: Any, known: Labels | None) -> tuple[Matrix, Matrix | None]:
+    """A forecast matrix and its confidences, checked to cover the same rounds and experts."""
+    matrix = as_matrix(forecasts, "forecasts", known, any_order=True)
+    if awake is None:
+        return matrix, None
+    awake = awake if matrix.frame is None else matrix.frame.orient(awake)
+    mask = as_matrix(awake, "awake", matrix.labels or known, any_order=True)
+    if mask.shape != matrix.shape:
+        raise ValueError(f"awake has shape {mask.shape}, but forecasts has shape {matrix.shape}")
+    if matrix.index is not None and mask.index is not None:
+        time_index.check_aligned(matrix.index, "forecasts", mask.index, "awake")
+    return replace(matrix, labels=matrix.labels or mask.labels), mask.beside(matrix)
+
+
+def blocks_of_both(
+    forecasts: Matrix, awake: Matrix | None, most_rows: int | None = None
+) -> Iterator[tuple[slice, tuple[Block, Block | None]]]:
+    """Some rounds at a time, with their forecasts and confidences."""
+    for start, stop in forecasts.spans(min(most_rows or forecasts.rounds, (awake or forecasts).block_rows)):
+        confidences = None if awake is None else awake.rows(start, stop)
+        yield slice(start, stop), (forecasts.rows(start, stop), confidences)
+
+
 class Forecasts:
     """A forecast matrix with its outcomes and confidences, checked to cover the same rounds and experts."""
 
     def __init__(self, forecasts: Any, outcomes: Any, awake: Any = None, known: Labels | None = None) -> None:
-        matrix = as_matrix(forecasts, "forecasts", known, any_order=True)
-        if awake is not None and matrix.frame is not None:
-            awake = matrix.frame.orient(awake)
-        mask = None if awake is None else as_matrix(awake, "awake", matrix.labels or known, any_order=True)
-        self.outcomes, outcomes_index = _read_outcomes(outcomes)
+        self.matrix, self.awake = matrix, mask = read_forecasts(forecasts, awake, known)
+        self.outcomes, outcomes_index = read_outcomes(outcomes)
         if len(self.outcomes) != matrix.rounds:
             hint = "; forecasts looks transposed" if len(self.outcomes) == matrix.width else ""
             raise ValueError(
                 f"forecasts has {matrix.rounds} rounds, but outcomes has {len(self.outcomes)}{hint}"
             )
-        if mask is not None and mask.shape != matrix.shape:
-            raise ValueError(f"awake has shape {mask.shape}, but forecasts has shape {matrix.shape}")
-
         indexes = {"forecasts": matrix.index, "outcomes": outcomes_index, "awake": mask and mask.index}
         self._indexes = [(index, name) for name, index in indexes.items() if index is not None]
-        for other in self._indexes[1:] if matrix.index is not None else ():
-            time_index.check_aligned(*self._indexes[0], *other)
+        if matrix.index is not None and outcomes_index is not None:
+            time_index.check_aligned(matrix.index, "forecasts", outcomes_index, "outcomes")
         refuse_outcome_column(matrix, self.outcomes, outcomes, are_new=known is None)
-        self.matrix = replace(matrix, labels=mask.labels) if mask and not matrix.labels else matrix
-        self.awake = None if mask is None else mask.beside(matrix)
 
     @property
     def index(self) -> Any:
@@ -71,10 +86,8 @@ class Forecasts:
         return self._with(replace(self.matrix, rounds=rounds), self.outcomes[:rounds], awake)
 
     def blocks(self, most_rows: int | None = None) -> Iterator[tuple[Block, Floats, Block | None]]:
-        most_rows = min(most_rows or self.matrix.rounds, (self.awake or self.matrix).block_rows)
-        for start, stop in self.matrix.spans(most_rows):
-            awake = None if self.awake is None else self.awake.rows(start, stop)
-            yield self.matrix.rows(start, stop), self.outcomes[start:stop], awake
+        for span, (forecasts, awake) in blocks_of_both(self.matrix, self.awake, most_rows):
+            yield forecasts, self.outcomes[span], awake
 
     def scored(self, loss: ForecastLoss) -> Iterator[tuple[int, Floats, Floats]]:
         """Small float64 blocks, each with its first round and its outcomes. Sleepers' forecasts are NaN."""

@@ -78,7 +78,7 @@ class ReferenceCombiner(Shared):
             return None
         forecasts, outcome = np.where(confidences > 0, lesson.forecasts, np.nan), lesson.outcome
         if self.gradient:
-            charges = self.loss.slope(prediction, outcome) * (forecasts - prediction)
+            charges = self.loss.slope(prediction, outcome, forecasts) * (forecasts - prediction)
         else:
             charges = self.loss(forecasts, outcome) - self.loss(prediction, outcome)
         charges = np.where(confidences > 0, confidences * charges, 0.0)
@@ -112,7 +112,7 @@ class ReferenceCombiner(Shared):
             self.learn(self.waiting[0])
             self.waiting = self.waiting[1:]
         self.t += 1
-        return prediction, weights
+        return self.loss.prediction(prediction), weights
 
     def check_backlog(self) -> None:
         with self.copy().changing() as trial:
@@ -127,7 +127,15 @@ class ReferenceCombiner(Shared):
             if outcome is not None:
                 return float(draft.round(forecasts, outcome, confidences, 0)[0])
             self.check(forecasts, np.nan, confidences)
-            return self.mix(forecasts, confidences)[0]
+            return self.loss.prediction(self.mix(forecasts, confidences)[0])
+
+    def predict_rows(self, forecasts: Block, awake: Block | None, predictions: Floats, first: int) -> int:
+        ahead = self.copy()
+        for row, values in enumerate(forecasts[:MOMENT]):
+            ahead.t = self.t + first + row
+            confidences = None if awake is None else awake[row].astype(float)
+            predictions[first + row] = ahead.step(values.astype(float), None, confidences)
+        return min(len(forecasts), MOMENT)
 
     def score(self) -> tuple[float, int]:
         return self.total, self.scored

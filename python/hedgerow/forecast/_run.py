@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hedgerow import _core, _data
-from hedgerow._data import Floats, Labels
+from hedgerow._data import Floats, Labels, Matrix
 from hedgerow._data.forecast_loss import ForecastLoss
-from hedgerow._data.forecasts import Forecasts
+from hedgerow._data.forecasts import Forecasts, blocks_of_both
 from hedgerow._engine import feed
 from hedgerow._reference.combiner import ReferenceCombiner
 from hedgerow.forecast._keeping import keep
@@ -26,6 +26,16 @@ def learner_in(template: Learner, engine: CombinerEngine, labels: Labels | None)
     learner = template._with(engine.learner())
     learner._labels = labels
     return learner
+
+
+def predict_rows(engine: CombinerEngine, forecasts: Matrix, awake: Matrix | None) -> Floats:
+    # One snapshot serves all the rows, since another thread may be playing on.
+    snapshot, predictions = engine.copy(), _data.allocate((forecasts.rounds,))
+    feed(
+        (block for _, block in blocks_of_both(forecasts, awake)),
+        lambda first, rows, confidences: snapshot.predict_rows(rows, confidences, predictions, first),
+    )
+    return predictions
 
 
 @contextmanager

@@ -7,10 +7,11 @@ import numpy as np
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels
+from hedgerow._data.arrays import as_plain
 from hedgerow._data.forecast_loss import ForecastLoss
-from hedgerow._data.forecasts import Forecasts
+from hedgerow._data.forecasts import Forecasts, read_forecasts
 from hedgerow._reference.combiner import ReferenceCombiner
-from hedgerow.forecast._run import CombinerEngine, Run, learner_in
+from hedgerow.forecast._run import CombinerEngine, Run, learner_in, predict_rows
 from hedgerow.forecast.combination import Combination
 from hedgerow.learner.base import Learner
 from hedgerow.rules.mlpol import MLpol
@@ -18,8 +19,10 @@ from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, Saveable, revive
 
 
-def _sets_its_rate(learner: Learner | None) -> bool:
-    return not isinstance(learner, Learner) or "eta" not in learner._spec.parameters
+def _needs_the_guard(learner: Learner | None, loss: ForecastLoss) -> bool:
+    """No probability is wild, and the guard would discount the rare events that log loss is about."""
+    sets_its_rate = not isinstance(learner, Learner) or "eta" not in learner._spec.parameters
+    return sets_its_rate and loss.name != "log"
 
 
 class Combiner(Saveable):
@@ -31,12 +34,12 @@ class Combiner(Saveable):
     Args:
         learner: `Hedge`, `FixedShare`, `MLpol` or `BOA`, which is copied. By default `MLpol`,
             sized by the first forecasts.
-        loss: "square", "absolute", "percentage" or "pinball".
+        loss: "square", "absolute", "percentage", "pinball", or "log" for probabilities of 0 or 1.
         gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
             compete with the best fixed mix and not only with the best expert.
         quantile: The quantile that the pinball loss aims at.
         robust: Whether to guard the learner against wild forecasts and outcomes. By default that is
-            done unless it has a given or tuned rate. False gives the numbers of R's opera.
+            done unless it has a given or tuned rate, or the loss is "log". False gives R's opera's numbers.
 
     >>> combiner = Combiner()
     >>> combiner.update([9.0, 13.0], outcome=10.0)
@@ -58,7 +61,9 @@ class Combiner(Saveable):
     ) -> None:
         self._loss = ForecastLoss.checked(loss, quantile)
         self._gradient = _checks.flag("gradient", gradient)
-        self._robust = _sets_its_rate(learner) if robust is None else _checks.flag("robust", robust)
+        self._robust = (
+            _needs_the_guard(learner, self._loss) if robust is None else _checks.flag("robust", robust)
+        )
         self._labels: Labels | None = None
         # A learner for its parameters, and the engine that holds its state.
         self._parts: tuple[Learner, CombinerEngine] | None = None
@@ -123,24 +128,51 @@ class Combiner(Saveable):
         """The rounds played, whether or not they were learnt from."""
         return 0 if self._parts is None else self._parts[1].rounds()
 
-    def predict(self, forecasts: Any, awake: Any = None) -> float:
-        """The combination of one round's forecasts, or NaN if everyone is asleep. It learns nothing."""
+    def predict(self, forecasts: Any, awake: Any = None) -> Any:
+        """The combination of one round's forecasts, or NaN if everyone is asleep. It learns nothing.
+
+        A (rows, experts) matrix gives an array of predictions, all from the present weights, and a frame
+        gives a series. A frame of one row is one round, as it is for `update`.
+        """
         return self._step(forecasts, None, awake)
 
     def update(self, forecasts: Any, outcome: Any, awake: Any = None) -> float:
         """Learns one round, and returns the prediction that was made for it."""
         known = outcome if isinstance(outcome, float) else _data.as_outcome(outcome, forecasts, self._labels)
-        return self._step(forecasts, known, awake)
+        prediction: float = self._step(forecasts, known, awake)
+        return prediction
 
-    def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> float:
+    def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> Any:
         if self._parts and (prediction := self._parts[1].step(forecasts, outcome, awake)) is not None:
             return prediction
-        row, confidences, labels = _data.as_rows(forecasts, "forecasts", awake, "awake", self._labels)
+        if outcome is None and _data.is_block(forecasts):
+            return self._predict_rows(forecasts, awake)
+        return self._step_on(outcome, *_data.as_rows(forecasts, "forecasts", awake, "awake", self._labels))
+
+    def _step_on(
+        self, outcome: float | None, row: Floats, confidences: Floats | None, labels: Labels | None
+    ) -> float:
         parts = self._parts_for(len(row))
         prediction = parts[1].step(row, outcome, confidences)
         assert prediction is not None
         self._adopt(parts, labels)
         return prediction
+
+    def _predict_rows(self, forecasts: Any, awake: Any) -> Any:
+        matrix = _data.as_matrix(forecasts, "forecasts", self._labels, any_order=True)
+        if matrix.frame is not None and matrix.rounds == 1:
+            beside = (
+                (None, matrix.labels)
+                if awake is None
+                else _data.as_row_beside(matrix.match(0), awake, "awake")
+            )
+            return self._step_on(None, as_plain(matrix.rows(0, 1)[0]), *beside)
+        matrix, mask = read_forecasts(matrix, awake, self._labels)
+        parts = self._parts_for(matrix.width)
+        matrix.check_width(parts[0].n_experts)
+        predictions = predict_rows(parts[1], matrix, mask)
+        self._adopt(parts, matrix.labels)
+        return predictions if matrix.frame is None else matrix.frame.like(predictions, "prediction")
 
     def run(
         self,
@@ -217,5 +249,5 @@ class Combiner(Saveable):
     def __repr__(self) -> str:
         quantile = f", quantile={self._loss.quantile}" if self._loss.name == "pinball" else ""
         learner = None if self._parts is None else self._parts[0]
-        robust = "" if self._robust == _sets_its_rate(learner) else f", robust={self._robust}"
+        robust = "" if self._robust == _needs_the_guard(learner, self._loss) else f", robust={self._robust}"
         return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile}{robust})"

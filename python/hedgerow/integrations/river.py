@@ -48,7 +48,7 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
         return self._combiner
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        return self._combiner.predict([model.predict_one(x) for model in self.models])
+        return float(self._combiner.predict([model.predict_one(x) for model in self.models]))
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         self._combiner.update([model.predict_one(x) for model in self.models], y)

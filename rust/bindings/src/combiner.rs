@@ -114,6 +114,23 @@ impl CombinerEngine {
         held.state.step(forecasts, outcome, awake.flatten()).map(Some).map_err(raise)
     }
 
+    /// Predicts the first rows and returns their number. They are recorded from row `first` on.
+    fn predict_rows(
+        &self,
+        forecasts: &Bound<PyAny>,
+        awake: Option<Bound<PyAny>>,
+        mut predictions: Bound<PyAny>,
+        first: usize,
+    ) -> PyResult<usize> {
+        let py = forecasts.py();
+        let combiner = &mut self.0.in_turn(py)?.state;
+        let awake = awake.as_ref().map(|awake| arrays::matrix(awake, false, 1)).transpose()?;
+        let forecasts = arrays::matrix(forecasts, false, 1)?;
+        let out = arrays::window(&mut predictions, first, forecasts.rounds)?;
+        let size = forecasts.rounds.saturating_mul(forecasts.width);
+        compute(py, size, || combiner.predict_rows((forecasts, awake), first, out)).map_err(raise)
+    }
+
     fn weights(&self, mut out: Bound<PyAny>) -> PyResult<()> {
         self.0.read(out.py())?.state.weights(arrays::output(&mut out)?).map_err(raise)
     }

@@ -10,7 +10,7 @@ import numpy as np
 
 from hedgerow import _data
 from hedgerow._data import Floats, Labels
-from hedgerow._data.forecast_loss import ForecastLoss
+from hedgerow._data.forecast_loss import ForecastLoss, likelihood
 from hedgerow._data.forecasts import Forecasts
 
 
@@ -26,7 +26,8 @@ def best_convex(
 ) -> BestConvex:
     """The fixed weights, not negative and summing to 1, whose mix has the least mean loss.
 
-    It is exact: non-negative least squares for the square loss, and a linear program for the others.
+    It solves non-negative least squares for the square loss, a series of them for the log loss, and a
+    linear program for the others.
     Rounds without an outcome or without any forecast are skipped. The others need every forecast.
 
     >>> best_convex([[0, 4], [2, 6]], [1, 3]).weights.round(6)
@@ -58,7 +59,12 @@ def fit_complete_rounds(data: Forecasts, loss: ForecastLoss) -> tuple[BestConvex
     rounds, width = sum(len(errors) for errors, _ in blocks()), data.matrix.width
     if not rounds:
         return BestConvex(np.nan, np.full(width, np.nan), data.matrix.labels), 0
-    weights = _solve(blocks(), rounds, width, loss)
+    if loss.name == "log":
+        weights = _likeliest(_stacked((likelihood(errors) for errors, _ in blocks()), rounds, width))
+    else:
+        relative = loss.name == "percentage"
+        parts = (errors / np.abs(outcomes)[:, None] if relative else errors for errors, outcomes in blocks())
+        weights = _solve(parts, rounds, width, loss)
     # Where errors cancel down to their last digits, rounding may leave the plainest mixes ahead.
     mean, totals = np.full(width, 1 / width), np.zeros(width + 2)
     for errors, outcomes in blocks():
@@ -69,12 +75,17 @@ def fit_complete_rounds(data: Forecasts, loss: ForecastLoss) -> tuple[BestConvex
     return BestConvex(float(totals[best]) / rounds, weights, data.matrix.labels), rounds
 
 
-def _solve(blocks: Iterator[tuple[Floats, Floats]], rounds: int, width: int, loss: ForecastLoss) -> Floats:
+def _likeliest(chances: Floats) -> Floats:
+    from hedgerow.forecast.convex._likelihood import most_likely
+
+    square = ForecastLoss.checked("square", None)
+    return most_likely(chances, lambda errors: _solve(errors, len(chances), chances.shape[1], square))
+
+
+def _solve(parts: Iterator[Floats], rounds: int, width: int, loss: ForecastLoss) -> Floats:
     from hedgerow.forecast.convex._least_squares import least_squares, triangular_factor
     from hedgerow.forecast.convex._simplex import least_deviations
 
-    relative = loss.name == "percentage"
-    parts = (errors / np.abs(outcomes)[:, None] if relative else errors for errors, outcomes in blocks)
     if loss.name == "square" and rounds > width:
         errors = triangular_factor(parts, width)
     else:

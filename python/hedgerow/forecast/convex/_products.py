@@ -1,4 +1,4 @@
-"""The product that both solvers repeat."""
+"""The product that the solvers repeat."""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 //! Combiners of one kind: learners whose weights mix forecasts. A lone combiner is the case of one.
 
 mod driver;
+mod predict;
 mod run;
 mod store;
 

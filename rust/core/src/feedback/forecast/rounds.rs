@@ -11,6 +11,14 @@ use crate::sweep::Rows;
 const LARGEST: f64 = 1e100;
 const TOO_LARGE: &str = "it must be finite and at most 1e100 in size, or NaN if missing";
 
+/// The lowest and the highest forecast that a loss takes, and what to say of any other.
+pub(super) fn forecast_limits(loss: ForecastLoss) -> (f64, f64, &'static str) {
+    match loss {
+        ForecastLoss::Log => (0.0, 1.0, "log loss needs a probability from 0 to 1, or NaN if missing"),
+        _ => (-LARGEST, LARGEST, TOO_LARGE),
+    }
+}
+
 /// For one combiner, or several side by side. There are as many rounds as outcomes, and the blocks may hold more.
 #[derive(Clone, Copy)]
 pub(crate) struct Rounds<'a> {
@@ -36,6 +44,13 @@ impl<'a> Rounds<'a> {
         self.awake.is_some() || !self.is_within(self.forecasts, -LARGEST, LARGEST)
     }
 
+    /// Whether everyone is awake, with forecasts that the loss takes.
+    #[inline]
+    pub fn are_all_usable(&self, loss: ForecastLoss) -> bool {
+        let (low, high, _) = forecast_limits(loss);
+        self.awake.is_none() && self.is_within(self.forecasts, low, high)
+    }
+
     #[inline(always)]
     pub(super) fn lesson<X: Lanes>(&self, row: usize, first_round: X) -> Lesson<'a, X> {
         let Rows { values, stride, .. } = self.forecasts.rows;
@@ -50,14 +65,20 @@ impl<'a> Rounds<'a> {
     /// The first row that cannot be played, and why.
     #[inline]
     pub fn first_fault(&self, loss: ForecastLoss) -> Option<(usize, Error)> {
-        let smallest = if loss == ForecastLoss::Percentage { 1.0 / LARGEST } else { 0.0 };
-        let is_bad_outcome = |outcome: f64| (outcome.abs() > LARGEST) | (outcome.abs() < smallest);
-        if !self.has_sleepers() && !has_any(self.outcomes, is_bad_outcome) {
+        let (smallest, is_log) =
+            (if loss == ForecastLoss::Percentage { 1.0 / LARGEST } else { 0.0 }, loss == ForecastLoss::Log);
+        let is_bad_outcome = |outcome: f64| {
+            let is_neither = (outcome * (1.0 - outcome)).abs() > 0.0;
+            (outcome.abs() > LARGEST) | (outcome.abs() < smallest) | (is_log & is_neither)
+        };
+        if self.are_all_usable(loss) && !has_any(self.outcomes, is_bad_outcome) {
             return None;
         }
         let bad_outcome =
             offenders(Rows::one(self.outcomes), is_bad_outcome).next().map(|(_, place, outcome)| {
-                let reason = if outcome.abs() < smallest {
+                let reason = if is_log {
+                    "log loss needs 0 or 1, or NaN if missing"
+                } else if outcome.abs() < smallest {
                     "percentage loss cannot divide by zero"
                 } else {
                     TOO_LARGE
@@ -66,7 +87,7 @@ impl<'a> Rounds<'a> {
                 let problem = format_args!("the outcome is {outcome:?}; {reason}");
                 (row, Error::in_round(self.first[lane] as u64 + row as u64, problem).of_member(lane))
             });
-        [self.bad_forecast(), self.bad_confidence(), bad_outcome]
+        [self.bad_forecast(loss), self.bad_confidence(), bad_outcome]
             .into_iter()
             .flatten()
             .min_by_key(|(row, _)| *row)
@@ -77,12 +98,13 @@ impl<'a> Rounds<'a> {
         (row, Error::at(self.first[lane] as u64 + row as u64, expert, problem).of_member(lane))
     }
 
-    fn bad_forecast(&self) -> Option<(usize, Error)> {
-        (!self.is_within(self.forecasts, -LARGEST, LARGEST)).then_some(())?;
+    fn bad_forecast(&self, loss: ForecastLoss) -> Option<(usize, Error)> {
+        let (low, high, reason) = forecast_limits(loss);
+        (!self.is_within(self.forecasts, low, high)).then_some(())?;
         let is_read = |row, place: usize| self.awake.is_none_or(|awake| awake.rows.row(row)[place] != 0.0);
-        let (row, place, value) = offenders(self.forecasts.rows, |value| value.abs() > LARGEST)
+        let (row, place, value) = offenders(self.forecasts.rows, |value| (value < low) | (value > high))
             .find(|&(row, place, _)| is_read(row, place))?;
-        Some(self.fault(row, place, format!("the forecast is {value:?}; {TOO_LARGE}")))
+        Some(self.fault(row, place, format!("the forecast is {value:?}; {reason}")))
     }
 
     fn bad_confidence(&self) -> Option<(usize, Error)> {

@@ -19,7 +19,7 @@ use crate::simd::{Each, Lanes};
 use crate::sweep::{CHARGE, Columns, Experts, Layout, Max, Min, Rows, Task, perform, sweep};
 
 // What a copy of the loop is compiled for. The first two promise the gradient trick, and no
-// sleepers, record or backlog, which halves a small round.
+// sleepers, record, backlog or log loss, which halves a small round.
 const PLAIN: u8 = 0;
 const GUARDED: u8 = 1;
 const ANYTHING: u8 = 2;
@@ -92,10 +92,11 @@ impl<'a, R: ForecastFeedback> Task<'a> for Mix<'_, 'a, R> {
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<'a, L>) -> Option<Each> {
-        let (&Session { gradient, queued, .. }, guarded) = (&*self.session, self.guarded);
+        let (&Session { loss, gradient, queued, .. }, guarded) = (&*self.session, self.guarded);
         let sleepers =
             self.session.rounds.has_sleepers() || self.session.waiting.is_some_and(|rows| rows.sleepers);
-        let usual = gradient && !sleepers && !queued && self.session.weights.is_none();
+        let usual =
+            gradient && !sleepers && !queued && self.session.weights.is_none() && loss != ForecastLoss::Log;
         let plain = Options { sleepers: false, guarded: false, muting: false, gradient: true };
         if const { R::MIXES_IN_REGISTERS } && usual && !guarded {
             self.rounds::<L, PLAIN>(experts, plain)
@@ -156,9 +157,11 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
             let tolerance = if options.guarded { guard.tolerance(errors.low) } else { zero };
             options.muting = options.guarded && (options.sleepers || L::X::any(tolerance.less(errors.high)));
             let mixed @ Mixed { prediction, mass, .. } = options.mix(experts, tolerance);
-            let (error, curve) = (prediction - lesson.outcome, loss.given(lesson.outcome));
+            let (error, curve) = (prediction - lesson.outcome, loss.given(lesson.outcome, KIND == ANYTHING));
             if let Some(row) = row {
-                prediction.store(&mut session.predictions[row * L::X::LEN..]);
+                let issued =
+                    if const { KIND == ANYTHING } { loss.prediction(prediction) } else { prediction };
+                issued.store(&mut session.predictions[row * L::X::LEN..]);
                 if const { KIND == ANYTHING }
                     && let Some(weights) = &mut session.weights
                 {

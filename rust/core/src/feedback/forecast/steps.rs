@@ -106,7 +106,8 @@ impl Options {
         outcome: L::X,
     ) -> Interval<L::X> {
         let error = prediction - outcome;
-        let (rounding, slope) = (prediction.abs() * guard::ROUNDING, curve.slope(error));
+        let errors = Interval { low: forecasts.low - outcome, high: forecasts.high - outcome };
+        let (rounding, slope) = (prediction.abs() * guard::ROUNDING, curve.slope(error, errors));
         if self.gradient && !self.has_confidences() {
             sweep!(experts, |at| {
                 let gap = at.input() - prediction;
