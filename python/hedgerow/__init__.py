@@ -14,6 +14,8 @@ from hedgerow.forecast.combiner import Combiner
 from hedgerow.forecast.convex import best_convex
 from hedgerow.hindsight import be_the_leader, best_sequence
 from hedgerow.learner.base import Learner
+from hedgerow.quantiles.combination import QuantileCombination
+from hedgerow.quantiles.combiner import QuantileCombiner
 from hedgerow.report.batch_combination import BatchCombination
 from hedgerow.report.batch_result import BatchResult
 from hedgerow.report.result import Result
@@ -42,6 +44,8 @@ __all__ = [
     "Hedge",
     "Learner",
     "MLpol",
+    "QuantileCombination",
+    "QuantileCombiner",
     "Result",
     "Study",
     "__version__",

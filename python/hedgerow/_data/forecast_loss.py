@@ -25,7 +25,7 @@ class ForecastLoss(NamedTuple):
     quantile: float
 
     @classmethod
-    def checked(cls, loss: str, quantile: float | None) -> "ForecastLoss":
+    def checked(cls, loss: str, quantile: Any) -> "ForecastLoss":
         _checks.choice("loss", loss, ("square", "absolute", "percentage", "pinball", "log"))
         if loss == "pinball" and quantile is None:
             raise ValueError('loss="pinball" needs quantile=, such as 0.9')

@@ -16,7 +16,7 @@ from hedgerow._data.series import as_floats, series_index
 from hedgerow._data.streams import is_block
 
 
-def read_outcomes(outcomes: Any) -> tuple[Floats, Any]:
+def _read_outcomes(outcomes: Any) -> tuple[Floats, Any]:
     """The values and the index of a vector, or of a matrix with one column."""
     if is_block(outcomes) and (column := as_matrix(outcomes, "outcomes", any_order=True)).width == 1:
         return np.vstack(list(column.blocks()), dtype=np.float64).ravel(), column.index
@@ -51,7 +51,7 @@ class Forecasts:
 
     def __init__(self, forecasts: Any, outcomes: Any, awake: Any = None, known: Labels | None = None) -> None:
         self.matrix, self.awake = matrix, mask = read_forecasts(forecasts, awake, known)
-        self.outcomes, outcomes_index = read_outcomes(outcomes)
+        self.outcomes, outcomes_index = _read_outcomes(outcomes)
         if len(self.outcomes) != matrix.rounds:
             hint = "; forecasts looks transposed" if len(self.outcomes) == matrix.width else ""
             raise ValueError(

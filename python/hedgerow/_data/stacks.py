@@ -93,7 +93,7 @@ def _match_of(matrix: Matrix, known: Labels | None) -> Match:
     return by_row
 
 
-def _is_stacked(data: Any) -> bool:
+def is_stacked(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return bool(data) and is_block(data[0]) and not is_a(data[0], "pyarrow", "RecordBatch")
     if is_a(data, "xarray", "Dataset"):
@@ -154,7 +154,7 @@ def _open_stack(data: Any, name: str, known: Labels | None) -> Stack:
 
 def as_stack(data: Any, name: str, known: Labels | None, members: int) -> Matrix:
     """Many rounds: a `Stack`, or a plain matrix that all the members share."""
-    if not _is_stacked(data):
+    if not is_stacked(data):
         if len(getattr(data, "shape", ())) > 3:
             raise ValueError(f"{name} must be (rounds, members, experts), not of shape {tuple(data.shape)}")
         return as_matrix(data, name, known)
@@ -181,13 +181,13 @@ def stacked(matrix: Matrix, members: int) -> Stack:
 def is_stream_of_rounds(data: Any) -> bool:
     """Whether `data` is an iterator, or a list of stacks. An Arrow reader is one matrix."""
     if isinstance(data, list | tuple):
-        return bool(data) and _is_stacked(data[0])
+        return bool(data) and is_stacked(data[0])
     return is_stream(data) and not is_a(data, "pyarrow", "RecordBatchReader")
 
 
 def read_item(item: Any, known: Labels | None, name: str, members: int) -> Matrix | None:
     """An iterator's item: a stack, or else one round. None for a stack without rounds."""
-    if _is_stacked(item):
+    if is_stacked(item):
         return as_stack(item, name, known, members) if len(item) else None
     if not is_block(item):
         return row_matrix(item, name, known)
@@ -214,7 +214,7 @@ def read_rows_beside(leader: Match, data: Any, name: str) -> tuple[Floats, Match
 
 def read_round(data: Any, name: str, known: Labels | None, members: int) -> tuple[Floats, Match]:
     """One round: a row for each member, or one row for all."""
-    if _is_stacked(data):
+    if is_stacked(data):
         raise ValueError(f"{name} must be one round; use run() for many")
     rows, matched = read_rows(data, name, known)
     if rows.ndim == 2 and len(rows) != members:

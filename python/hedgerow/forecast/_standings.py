@@ -1,12 +1,15 @@
 """Compares forecasters who may have been awake in different rounds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow._data import Floats
+from hedgerow._data import Floats, Labels
+from hedgerow._data.forecast_loss import ForecastLoss
+from hedgerow._data.forecasts import Forecasts
+from hedgerow.report.summary import Summary
 
 # The columns before the experts': the combination's and the plain mean's.
 _MIXES = 2
@@ -46,12 +49,62 @@ class Standings(NamedTuple):
         """The experts by their common loss, and in their own order where they have none."""
         return np.argsort(self.common[_MIXES:], kind="stable")
 
-    def note(self) -> str:
+    def _note(self, unit: str) -> str:
         if not self.are_uneven:
             return ""
         if not self.common_rounds:
             return "The experts share no round, so they are not ranked."
-        return f"The experts are ranked on the {self.common_rounds} rounds that they all share."
+        return f"The experts are ranked on the {self.common_rounds} {unit} that they all share."
+
+    def summary(
+        self,
+        title: str,
+        convex: tuple[float, int],
+        names: Sequence[Any],
+        weights: Floats,
+        with_rmse: bool = False,
+        unit: str = "rounds",
+    ) -> Summary:
+        """`convex` is the best fixed mix's mean loss and rounds. `unit` is what to call a row of losses."""
+
+        def row(
+            mean_loss: float, rounds: float, common: float, weight: float | None = None
+        ) -> dict[str, Any]:
+            figures = {"mean loss": mean_loss, "rmse": mean_loss**0.5, unit: rounds, "common loss": common}
+            shown = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
+            if not with_rmse:
+                del shown["rmse"]
+            if not self.are_uneven:
+                del shown["common loss"]
+            return {**shown, unit: int(rounds), "final weight": weight}
+
+        def standing(column: int, weight: float | None = None) -> dict[str, Any]:
+            return row(self.means[column], self.rounds[column], self.common[column], weight)
+
+        rows = {
+            "combination": standing(0),
+            "best convex mix": row(*convex, convex[0]),
+            "plain mean": standing(1),
+        }
+        for expert in self.ranking():
+            name = names[expert]
+            while name in rows:
+                name = f"{name} (expert)"
+            rows[name] = standing(expert + _MIXES, float(weights[expert]))
+        return Summary(rows, title, self._note(unit))
+
+
+def expert_names(labels: Labels | None, n_experts: int) -> list[Any]:
+    return list(labels or (f"expert {expert}" for expert in range(n_experts)))
+
+
+def losses_of(data: Forecasts, loss: ForecastLoss, predictions: Floats) -> Iterator[tuple[int, Floats]]:
+    """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
+    for start, forecasts, outcomes in data.scored(loss):
+        with np.errstate(invalid="ignore"):
+            plain = np.nansum(forecasts, axis=1) / np.sum(~np.isnan(forecasts), axis=1)
+        columns = np.column_stack([predictions[start : start + len(plain)], plain, forecasts])
+        yield start, loss(columns, outcomes[:, None])
 
 
 def cumulative_gains(blocks: Iterable[tuple[int, Floats]], rounds: NDArray[np.intp]) -> Floats:

@@ -9,7 +9,7 @@ from hedgerow._data import Floats, time_index
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.frames import Frame
-from hedgerow.forecast._standings import Standings, cumulative_gains
+from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, losses_of
 from hedgerow.forecast.convex import fit_complete_rounds
 from hedgerow.learner.base import Learner
 from hedgerow.report import plots
@@ -76,19 +76,11 @@ class Combination:
             raise ValueError("the data have changed since the run, and were too large to copy; run it again")
 
     def _names(self) -> list[Any]:
-        return list(self.labels or (f"expert {expert}" for expert in range(self._learner.n_experts)))
+        return expert_names(self.labels, self._learner.n_experts)
 
     def _losses(self) -> Iterator[tuple[int, Floats]]:
-        """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
-        for start, forecasts, outcomes in self._data.scored(self._loss):
-            with np.errstate(invalid="ignore"):
-                plain = np.nansum(forecasts, axis=1) / np.sum(~np.isnan(forecasts), axis=1)
-            columns = np.column_stack([self._predictions[start : start + len(plain)], plain, forecasts])
-            yield start, self._loss(columns, outcomes[:, None])
-
-    def _standings(self) -> Standings:
         self._check_unchanged()
-        return Standings.of(losses for _, losses in self._losses())
+        return losses_of(self._data, self._loss, self._predictions)
 
     def summary(self) -> Summary:
         """The mean loss of the combination, the best fixed mix, the plain mean and each expert, best first.
@@ -96,40 +88,15 @@ class Combination:
         An expert's mean is over the rounds when they were awake. If those differ, the experts are ranked
         by their "common loss", over the rounds that they all share, or not at all if there are none.
         """
-        standings = self._standings()
+        standings = Standings.of(losses for _, losses in self._losses())
         convex, complete_rounds = fit_complete_rounds(self._data, self._loss)
-
-        def row(
-            mean_loss: float, rounds: float, common: float, weight: float | None = None
-        ) -> dict[str, Any]:
-            figures = {
-                "mean loss": mean_loss,
-                "rmse": mean_loss**0.5,
-                "rounds": rounds,
-                "common loss": common,
-            }
-            shown = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
-            if self._loss.name != "square":
-                del shown["rmse"]
-            if not standings.are_uneven:
-                del shown["common loss"]
-            return {**shown, "rounds": int(rounds), "final weight": weight}
-
-        def standing(column: int, weight: float | None = None) -> dict[str, Any]:
-            return row(standings.means[column], standings.rounds[column], standings.common[column], weight)
-
-        rows = {
-            "combination": standing(0),
-            "best convex mix": row(convex.mean_loss, complete_rounds, convex.mean_loss),
-            "plain mean": standing(1),
-        }
-        names = self._names()
-        for expert in standings.ranking():
-            name = names[expert]
-            while name in rows:
-                name = f"{name} (expert)"
-            rows[name] = standing(expert + 2, float(self._weights[expert]))
-        return Summary(rows, f"{self._learner!r} under {self._loss.name} loss", standings.note())
+        return standings.summary(
+            f"{self._learner!r} under {self._loss.name} loss",
+            (convex.mean_loss, complete_rounds),
+            self._names(),
+            self._weights,
+            with_rmse=self._loss.name == "square",
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the cumulative gain over the plain mean, of the combination and of the best experts.
@@ -137,7 +104,6 @@ class Combination:
         Below it come the weights, if they were recorded. An expert gains nothing while asleep. The axis
         shows the index's dates, if it has any. Returns the gain's axes.
         """
-        self._check_unchanged()
         shown, times = plots.plotted_rounds(self.rounds), time_index.for_axis(self._index, self.rounds)
         gains = cumulative_gains(self._losses(), shown)
         weights = (times, self.history["weights"]) if self.history else None

@@ -1,7 +1,8 @@
 """Combines forecasts with a learner's weights."""
 
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from functools import update_wrapper
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Combiner(Saveable):
         loss: "square", "absolute", "percentage", "pinball", or "log" for probabilities of 0 or 1.
         gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
             compete with the best fixed mix and not only with the best expert.
-        quantile: The quantile that the pinball loss aims at.
+        quantile: The quantile that the pinball loss aims at. A list of them makes a `QuantileCombiner`.
         robust: Whether to guard the learner against wild forecasts and outcomes. By default that is
             done unless it has a given or tuned rate, or the loss is "log". False gives R's opera's numbers.
 
@@ -56,7 +57,7 @@ class Combiner(Saveable):
         loss: str = "square",
         gradient: bool = True,
         *,
-        quantile: float | None = None,
+        quantile: float | Sequence[float] | Floats | None = None,
         robust: bool | None = None,
     ) -> None:
         self._loss = ForecastLoss.checked(loss, quantile)
@@ -75,6 +76,14 @@ class Combiner(Saveable):
                     f"learner must weigh all the experts, so it cannot be {type(learner).__name__}"
                 )
             self._parts, self._labels = self._assemble(learner), learner.labels
+
+    def __new__(cls, *arguments: Any, quantile: Any = None, **options: Any) -> Self:
+        # The subclass is found by name, as it is built on batches, which are built on this class.
+        has_levels = cls is Combiner and quantile is not None and np.ndim(quantile) > 0
+        return cast(Self, object.__new__(Saveable.kinds["QuantileCombiner"] if has_levels else cls))
+
+    # So that `help` shows the constructor's arguments.
+    update_wrapper(__new__, __init__, assigned=())
 
     def _assemble(self, learner: Learner) -> tuple[Learner, CombinerEngine]:
         kind: Any = _core.CombinerEngine if learner.backend == "rust" else ReferenceCombiner
@@ -247,7 +256,10 @@ class Combiner(Saveable):
             self._parts[1].restore(record["state"])
 
     def __repr__(self) -> str:
-        quantile = f", quantile={self._loss.quantile}" if self._loss.name == "pinball" else ""
+        return self._described(self._loss.quantile)
+
+    def _described(self, levels: float | list[float]) -> str:
+        quantile = f", quantile={levels}" if self._loss.name == "pinball" else ""
         learner = None if self._parts is None else self._parts[0]
         robust = "" if self._robust == _needs_the_guard(learner, self._loss) else f", robust={self._robust}"
         return f"Combiner({learner!r}, loss={self._loss.name!r}, gradient={self._gradient}{quantile}{robust})"
