@@ -54,9 +54,8 @@ def _thinned(times: NDArray[Any], weights: Floats) -> tuple[NDArray[Any], Floats
 
 def _heaviest(weights: Floats) -> list[int]:
     """The experts whose weights are drawn by themselves, heaviest first."""
-    totals = weights.sum(axis=0)
-    chosen = np.argsort(-totals, kind="stable")[:_MOST_EXPERTS]
-    visible = totals[chosen] >= totals.max() / 1000 if len(totals) > _MOST_EXPERTS else slice(None)
+    chosen, peaks = np.argsort(-weights.sum(axis=0), kind="stable")[:_MOST_EXPERTS], weights.max(axis=0)
+    visible = peaks[chosen] >= peaks[chosen].max() / 20 if len(peaks) > _MOST_EXPERTS else slice(None)
     return [*map(int, chosen[visible])]
 
 
