@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::input::Interval;
-use crate::simd::{Lanes, ln, rarely};
+use crate::simd::{Lanes, ln};
 use crate::sweep::Layout;
 
 /// Log loss takes no probability to be nearer than this to 0 or 1, so a sure forecast that fails has a
@@ -117,11 +117,17 @@ impl<V: Lanes> Curve<V> {
         match self {
             Self::Parabola => error * error,
             Self::Corner { under, over, .. } => (error * under).max(error * over),
-            Self::Logarithm { .. } => {
-                // Keeps the other losses' vectors in their registers, which `ln` needs.
-                rarely();
-                -ln(likelihood(error))
-            }
+            Self::Logarithm { .. } => log_loss(error),
         }
     }
+}
+
+/// Out of line, so that the other losses keep their vectors in the registers that `ln` needs.
+#[cold]
+#[inline(never)]
+fn log_loss<V: Lanes>(error: V) -> V {
+    V::enter(
+        #[inline(always)]
+        || -ln(likelihood(error)),
+    )
 }

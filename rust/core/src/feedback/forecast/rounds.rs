@@ -123,6 +123,9 @@ fn has_any(values: &[f64], is_bad: impl Fn(f64) -> bool) -> bool {
 /// The row, place and value of each bad entry.
 fn offenders(rows: Rows, is_bad: impl Fn(f64) -> bool + Copy) -> impl Iterator<Item = (usize, usize, f64)> {
     let entries = move |row| (0..).zip(rows.row(row)).map(move |(place, &value)| (row, place, value));
-    let suspects = (0..rows.count).filter(move |&row| has_any(rows.row(row), is_bad));
+    // Rows without gaps are cleared in one pass, which is quicker than many short ones.
+    let are_clear = rows.stride == rows.length && !has_any(&rows.values[..rows.count * rows.length], is_bad);
+    let suspects =
+        (0..if are_clear { 0 } else { rows.count }).filter(move |&row| has_any(rows.row(row), is_bad));
     suspects.flat_map(entries).filter(move |&(_, _, value)| is_bad(value))
 }
