@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hedgerow._data import Floats
+from hedgerow._data import Floats, time_index
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.frames import Frame
-from hedgerow.forecast._standings import Standings
+from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, losses_of
 from hedgerow.forecast.convex import fit_complete_rounds
 from hedgerow.learner.base import Learner
 from hedgerow.report import plots
@@ -17,8 +17,6 @@ from hedgerow.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_PLOTTED_ROUNDS = 1000
 
 
 class Outcome(NamedTuple):
@@ -50,10 +48,11 @@ class Combination:
         loss: ForecastLoss,
         outcome: Outcome,
         frame: Frame | None,
+        index: Any,
         is_repeated: Callable[[Forecasts, Floats], bool] | None,
     ) -> None:
         """`is_repeated` says whether data that were too large to copy still give the same run."""
-        self._data, self._loss, self._is_repeated = data, loss, is_repeated
+        self._data, self._loss, self._index, self._is_repeated = data, loss, index, is_repeated
         self._learner, self._weights, predictions, weights, total_loss, self.scored_rounds = outcome
         self.final_weights = self._weights.copy()
         self.rounds, self.labels = data.matrix.rounds, self._learner.labels
@@ -77,19 +76,11 @@ class Combination:
             raise ValueError("the data have changed since the run, and were too large to copy; run it again")
 
     def _names(self) -> list[Any]:
-        return list(self.labels or (f"expert {expert}" for expert in range(self._learner.n_experts)))
+        return expert_names(self.labels, self._learner.n_experts)
 
     def _losses(self) -> Iterator[tuple[int, Floats]]:
-        """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
-        for start, forecasts, outcomes in self._data.scored(self._loss):
-            with np.errstate(invalid="ignore"):
-                plain = np.nansum(forecasts, axis=1) / np.sum(~np.isnan(forecasts), axis=1)
-            columns = np.column_stack([self._predictions[start : start + len(plain)], plain, forecasts])
-            yield start, self._loss(columns, outcomes[:, None])
-
-    def _standings(self) -> Standings:
         self._check_unchanged()
-        return Standings.of(losses for _, losses in self._losses())
+        return losses_of(self._data, self._loss, self._predictions)
 
     def summary(self) -> Summary:
         """The mean loss of the combination, the best fixed mix, the plain mean and each expert, best first.
@@ -97,63 +88,27 @@ class Combination:
         An expert's mean is over the rounds when they were awake. If those differ, the experts are ranked
         by their "common loss", over the rounds that they all share, or not at all if there are none.
         """
-        standings = self._standings()
+        standings = Standings.of(losses for _, losses in self._losses())
         convex, complete_rounds = fit_complete_rounds(self._data, self._loss)
-
-        def row(
-            mean_loss: float, rounds: float, common: float, weight: float | None = None
-        ) -> dict[str, Any]:
-            figures = {
-                "mean loss": mean_loss,
-                "rmse": mean_loss**0.5,
-                "rounds": rounds,
-                "common loss": common,
-            }
-            shown = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
-            if self._loss.name != "square":
-                del shown["rmse"]
-            if not standings.are_uneven:
-                del shown["common loss"]
-            return {**shown, "rounds": int(rounds), "final weight": weight}
-
-        def standing(column: int, weight: float | None = None) -> dict[str, Any]:
-            return row(standings.means[column], standings.rounds[column], standings.common[column], weight)
-
-        rows = {
-            "combination": standing(0),
-            "best convex mix": row(convex.mean_loss, complete_rounds, convex.mean_loss),
-            "plain mean": standing(1),
-        }
-        names = self._names()
-        for expert in standings.ranking():
-            name = names[expert]
-            while name in rows:
-                name = f"{name} (expert)"
-            rows[name] = standing(expert + 2, float(self._weights[expert]))
-        return Summary(rows, f"{self._learner!r} under {self._loss.name} loss", standings.note())
+        return standings.summary(
+            f"{self._learner!r} under {self._loss.name} loss",
+            (convex.mean_loss, complete_rounds),
+            self._names(),
+            self._weights,
+            with_rmse=self._loss.name == "square",
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the cumulative losses, and below them the weights if they were recorded.
+        """Draws the cumulative gain over the plain mean, of the combination and of the best experts.
 
-        A sleeping expert is charged the combination's loss. Returns the losses' axes.
+        Below it come the weights, if they were recorded. An expert gains nothing while asleep. The axis
+        shows the index's dates, if it has any. Returns the gain's axes.
         """
-        shown = np.unique(np.linspace(0, self.rounds - 1, _PLOTTED_ROUNDS).astype(int))
-        ranking = self._standings().ranking()
-        parts, total = [], np.zeros(self._learner.n_experts + 2)
-        for start, losses in self._losses():
-            totals = total + np.cumsum(
-                np.nan_to_num(np.where(np.isnan(losses), losses[:, :1], losses)), axis=0
-            )
-            parts.append(totals[shown[(shown >= start) & (shown < start + len(losses))] - start])
-            total = totals[-1]
-        return plots.plot_combination(
-            shown + 1,
-            np.vstack(parts),
-            self._names(),
-            ranking,
-            self._loss.name,
-            self.history.get("weights"),
-            ax,
+        shown, times = plots.plotted_rounds(self.rounds), time_index.for_axis(self._index, self.rounds)
+        gains = cumulative_gains(self._losses(), shown)
+        weights = (times, self.history["weights"]) if self.history else None
+        return plots.plot_gain(
+            times[shown], gains[:, 0], gains[:, 2:], self._names(), self._loss.name, weights, ax
         )
 
     def _figures(self) -> Summary:
