@@ -112,24 +112,33 @@ class ReferenceEngine(Shared):
             draft.books.enter(paid, losses - offset)
         return paid + offset
 
-    def _pay(self, losses: Floats, payoffs: bool, books: Books) -> float:
-        if not payoffs or self.limits.ceiling is None:
+    def _pay(
+        self, losses: Floats, payoffs: bool, books: Books, drawn: tuple[int, float] | None = None
+    ) -> float:
+        if self.limits.ceiling is None:
             return self.rule.play(losses, books)
+        weights, estimates = self.rule.distribution(books), np.zeros(self.rule.n)
+        action = draw(weights, self.seed, books.rounds) if drawn is None else drawn[0]
         # A bandit learns from what its payoff fell short of the ceiling.
-        action = draw(self.rule.distribution(books), self.seed, books.rounds)
-        self.rule.play(np.maximum(losses + self.limits.ceiling, 0), books)
+        loss = max(losses[action] + self.limits.ceiling, 0) if payoffs else losses[action]
+        estimates[action] = loss / (weights[action] if drawn is None else drawn[1])
+        self.rule.learn(estimates, books)
         return float(losses[action])
 
-    def observe(self, loss: float, payoff: bool, /) -> None:
+    def observe(self, loss: float, payoff: bool, drawn: tuple[int, float] | None = None, /) -> None:
         with self.changing() as draft:
-            if not self.books.acted:
+            if drawn is None and not self.books.acted:
                 raise ValueError(
                     f"round {self.rounds()}: call act() before update(), which takes that action's loss"
                 )
-            self.check(np.array([loss]), self.rounds(), payoff, draft.act())
-            # A bandit's recurrence looks only at the entry that it draws.
+            self.check(np.array([loss]), self.rounds(), payoff, draft.act() if drawn is None else drawn[0])
+            # Only the entry that was drawn is looked at.
             losses, draft.books.blind = np.full(self.rule.n, loss), True
-            draft.books.enter(draft._pay(losses, payoff, self.books), losses)
+            draft.books.enter(draft._pay(losses, payoff, self.books, drawn), losses)
+
+    def probability(self, action: int, /) -> float:
+        self.weights(weights := np.empty(self.rule.n))
+        return float(weights[action])
 
     def play(
         self, block: Block, payoffs: bool, history: dict[str, NDArray[Any]], first: int, threads: int | None

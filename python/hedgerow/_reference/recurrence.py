@@ -35,7 +35,7 @@ class Recurrence(ABC):
 
     @abstractmethod
     def learn(self, losses: Floats, books: Books) -> None:
-        """Takes in a round."""
+        """Takes in a round. A bandit is given estimates of the losses."""
 
     def eta(self) -> float:
         """The rate that was given, or else the one that adapts to `gap_sum`."""

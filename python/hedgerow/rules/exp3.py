@@ -8,7 +8,6 @@ from hedgerow import _checks, _data
 from hedgerow._data import Floats
 from hedgerow._engine import Limits, Spec
 from hedgerow._reference.books import Books
-from hedgerow._reference.engine import draw
 from hedgerow._reference.recurrence import LARGEST, Recurrence, log
 from hedgerow.learner.base import Learner
 from hedgerow.theory import guarantees
@@ -48,25 +47,51 @@ class Bandit(Learner):
         )
         self._start(Spec(rule, n_experts, rates, limits=Limits(ceiling=scale)), parameters, seed, backend)
 
-    def update(self, loss: Any = None, *, payoff: Any = None, payoffs: Any = None) -> float:  # type: ignore[override]
+    def update(  # type: ignore[override]
+        self,
+        loss: Any = None,
+        *,
+        payoff: Any = None,
+        payoffs: Any = None,
+        action: Any = None,
+        probability: Any = None,
+    ) -> float:
         """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
 
         `payoff`, which like other learners' may be spelt `payoffs`, is a reward from 0 to `scale`. The bandit
         learns from scale - payoff, and like other learners books the negated payoff as its loss.
+
+        Feedback that is late or logged names its `action`, and the `probability` with which that was drawn.
         """
-        if isinstance(loss, _FLOATS) and payoff is payoffs is None:
-            self._engine.observe(value := float(loss), False)
-            return value
-        if isinstance(payoff, _FLOATS) and loss is payoffs is None:
-            self._engine.observe(-(value := float(payoff)), True)
-            return value
+        if action is probability is payoffs is None:
+            if payoff is None and isinstance(loss, _FLOATS):
+                self._engine.observe(value := float(loss), False)
+                return value
+            if loss is None and isinstance(payoff, _FLOATS):
+                self._engine.observe(-(value := float(payoff)), True)
+                return value
+        if (action is None) != (probability is None):
+            raise TypeError(
+                "pass action= and probability= together: the probability is that of the action's draw"
+            )
         data, name = _data.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
-        value = _data.as_number(data, "a bandit's loss")
-        self._engine.observe(value if name == "losses" else -value, name == "payoffs")
+        value, draw = _data.as_number(data, "a bandit's loss"), None
+        if action is not None:
+            draw = self._arm(action), _checks.fraction("probability", probability, zero=False)
+        self._engine.observe(value if name == "losses" else -value, name == "payoffs", draw)
         return value
 
+    def probability(self, action: Any) -> float:
+        """`weights[action]`, in constant time. Keep it with an action whose feedback will be late."""
+        return self._engine.probability(self._arm(action))
+
+    def _arm(self, action: Any) -> int:
+        if (arm := _checks.integer("action", action)) >= self._spec.n_experts:
+            raise ValueError(f"there is no action {arm} among {self.n_experts}")
+        return arm
+
     def _recurrence(self, seed: int) -> Recurrence:
-        return (Exp3Recurrence if self._spec.rule == "exp3" else Exp3SRecurrence)(self._spec, seed)
+        return (Exp3Recurrence if self._spec.rule == "exp3" else Exp3SRecurrence)(self._spec)
 
     def _bound(self, evidence: Evidence) -> float | None:
         n_experts, rounds, switches = self.n_experts, evidence.rounds, evidence.switches
@@ -151,26 +176,11 @@ class Exp3S(Bandit):
         self._start_bandit(n_experts, parameters, switches, alpha, seed, backend)
 
 
-class BanditRecurrence(Recurrence):
-    """Its `learn` takes estimates of the losses."""
-
-    def __init__(self, spec: Spec, seed: int) -> None:
-        super().__init__(spec)
-        self.seed = seed
-
-    def play(self, losses: Floats, books: Books) -> float:
-        weights = self.distribution(books)
-        action, estimates = draw(weights, self.seed, books.rounds), np.zeros(self.n)
-        estimates[action] = losses[action] / weights[action]
-        self.learn(estimates, books)
-        return float(losses[action])
-
-
-class Exp3Recurrence(BanditRecurrence):
+class Exp3Recurrence(Recurrence):
     STATE = ("estimates", "weights")
 
-    def __init__(self, spec: Spec, seed: int) -> None:
-        super().__init__(spec, seed)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         #: Each arm's estimated total loss, up to a constant, and exp(-eta * that), up to a factor.
         self.estimates, self.weights = np.zeros(self.n), np.ones(self.n)
 
@@ -183,11 +193,11 @@ class Exp3Recurrence(BanditRecurrence):
         self.weights = np.exp(-self.eta() * self.estimates)
 
 
-class Exp3SRecurrence(BanditRecurrence):
+class Exp3SRecurrence(Recurrence):
     STATE = ("base", "gain", "floor")
 
-    def __init__(self, spec: Spec, seed: int) -> None:
-        super().__init__(spec, seed)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
         #: The weights are gain * base + floor. Only the core, to save time, moves the last two.
         self.base, self.gain, self.floor = self.prior, 1.0, 0.0
 

@@ -133,9 +133,14 @@ impl Engine {
         Ok(Some(Self(Shared::new(played))))
     }
 
-    #[pyo3(signature = (loss, payoff, /))]
-    fn observe(&self, py: Python, loss: f64, payoff: bool) -> PyResult<()> {
-        self.0.write(py)?.state.observe(&[loss], payoff).map_err(raise)
+    #[pyo3(signature = (loss, payoff, draw=None, /))]
+    fn observe(&self, py: Python, loss: f64, payoff: bool, draw: Option<(usize, f64)>) -> PyResult<()> {
+        self.0.write(py)?.state.observe_draw(&[loss], payoff, draw).map_err(raise)
+    }
+
+    #[pyo3(signature = (action, /))]
+    fn probability(&self, py: Python, action: usize) -> PyResult<f64> {
+        self.0.read(py)?.state.probability(action).map_err(raise)
     }
 
     fn __enter__(&self, py: Python) -> PyResult<()> {

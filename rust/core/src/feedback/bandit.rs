@@ -7,6 +7,7 @@ use super::tiles::{Span, TilePlay, play_tiles};
 use crate::error::Result;
 use crate::group::{Book, Group};
 use crate::input::{Block, Interval, Matrix, Values};
+use crate::rules::affine::Affine;
 use crate::rules::ledger::Tally;
 use crate::rules::rule::{BanditFeedback, Numbers, column};
 use crate::rules::tree::Tree;
@@ -37,31 +38,34 @@ fn draw_and_learn<V: Lanes, R: BanditFeedback>(
     let (mut tree, mut numbers) = (Tree::new(nodes, columns.length()), Numbers::load::<R>(values));
     let (arms, own, mut arm) = (columns.length(), columns.column_mut(column(0)), 0);
     for (row, paid) in paid.iter_mut().enumerate() {
-        arm = tree.find(actions.uniform(round + row as u64), R::gain_and_floor(&numbers));
+        arm = tree.find(actions.uniform(round + row as u64), R::affine(&numbers));
         choices.keep_actions(row, &[arm as f64]);
         if let Some(weights) = &mut choices.weights {
             let weights = &mut weights[row * choices.stride * arms..][..arms];
-            let mass = weigh(tree.leaves(), R::gain_and_floor(&numbers), weights);
+            let mass = weigh(tree.leaves(), R::affine(&numbers), weights);
             weights.iter_mut().for_each(|weight| *weight /= mass);
         }
         *paid = matrix.loss(first + row, arm);
-        R::learn::<V>(&mut numbers, &mut tree, own, arm, (*paid + lift).max(0.0));
+        let estimate = (*paid + lift).max(0.0) * R::odds(&numbers, &tree, arm);
+        R::learn::<V>(&mut numbers, &mut tree, own, arm, estimate);
     }
     numbers.store::<R>(values);
     if paid.len() == 1 { tree.settle_above(arm) } else { tree.settle() }
 }
 
 /// Writes the weights, and returns their sum.
-fn weigh(leaves: &[f64], (gain, floor): (f64, f64), weights: &mut [f64]) -> f64 {
-    weights.iter_mut().zip(leaves).for_each(|(weight, leaf)| *weight = gain * leaf + floor);
+fn weigh(leaves: &[f64], affine: Affine, weights: &mut [f64]) -> f64 {
+    weights.iter_mut().zip(leaves).for_each(|(weight, &leaf)| *weight = affine.weight(leaf, 1.0));
     sampling::sum(weights)
 }
 
 #[inline(always)]
-fn learn<V: Lanes, R: BanditFeedback>(group: &mut Group, arm: usize, loss: f64) {
+fn learn<V: Lanes, R: BanditFeedback>(group: &mut Group, arm: usize, loss: f64, probability: Option<f64>) {
     let (columns, values, nodes) = group.split();
     let (mut tree, mut numbers) = (Tree::new(nodes, columns.length()), Numbers::load::<R>(values));
-    R::learn::<V>(&mut numbers, &mut tree, columns.column_mut(column(0)), arm, loss);
+    let estimate =
+        probability.map_or_else(|| loss * R::odds(&numbers, &tree, arm), |probability| loss / probability);
+    R::learn::<V>(&mut numbers, &mut tree, columns.column_mut(column(0)), arm, estimate);
     numbers.store::<R>(values);
     tree.settle_above(arm);
 }
@@ -75,12 +79,12 @@ impl<R: BanditFeedback> Bandit<R> {
         choices: &mut Choices,
     ) {
         vectorized!(draw_and_learn::<Two, R: BanditFeedback>(
-                   group: &mut Group<'_>,
-                   matrix: &Matrix<'_>,
-                   from: (usize, f64),
-                   paid: &mut [f64],
-        choices: &mut Choices<'_>
-               ));
+            group: &mut Group<'_>,
+            matrix: &Matrix<'_>,
+            from: (usize, f64),
+            paid: &mut [f64],
+            choices: &mut Choices<'_>
+        ));
     }
 }
 
@@ -110,7 +114,7 @@ impl<R: BanditFeedback> Player for Bandit<R> {
     }
 
     fn weigh(&self, group: &mut Group) -> Result<Each> {
-        let (shape, arms) = (R::gain_and_floor(&Numbers::load::<R>(group.split().1)), group.columns.length());
+        let (shape, arms) = (R::affine(&Numbers::load::<R>(group.split().1)), group.columns.length());
         let weights = &mut group.scratch.at_least(arms)?[..arms];
         Ok(weigh(Tree::new(&*group.nodes, arms).leaves(), shape, weights).each())
     }
@@ -118,16 +122,25 @@ impl<R: BanditFeedback> Player for Bandit<R> {
     fn choose(&self, group: &mut Group) -> Result<Each> {
         let uniform = group.actions::<f64>().uniform(group.get::<f64>(Book::Rounds) as u64);
         let (columns, numbers, nodes) = group.split();
-        let arm =
-            Tree::new(nodes, columns.length()).find(uniform, R::gain_and_floor(&Numbers::load::<R>(numbers)));
+        let arm = Tree::new(nodes, columns.length()).find(uniform, R::affine(&Numbers::load::<R>(numbers)));
         Ok((arm as f64).each())
     }
 }
 
 impl<R: BanditFeedback> Observer for Bandit<R> {
-    fn observe(&self, group: &mut Group, action: usize, loss: f64, payoff: bool) {
+    fn observe(&self, group: &mut Group, (arm, probability): (usize, Option<f64>), loss: f64, payoff: bool) {
         let loss = (loss + lift(group, payoff)).max(0.0);
-        vectorized!(learn::<Two, R: BanditFeedback>(group: &mut Group<'_>, action: usize, loss: f64));
+        vectorized!(learn::<Two, R: BanditFeedback>(
+            group: &mut Group<'_>,
+            arm: usize,
+            loss: f64,
+            probability: Option<f64>
+        ));
+    }
+
+    fn probability(&self, group: &mut Group, arm: usize) -> f64 {
+        let (columns, numbers, nodes) = group.split();
+        1.0 / R::odds(&Numbers::load::<R>(numbers), &Tree::new(nodes, columns.length()), arm)
     }
 }
 

@@ -76,5 +76,7 @@ pub(crate) trait InTiles: Send + Sync {
 
 /// For a learner that can learn from the loss of its action alone.
 pub(crate) trait Observer: Send + Sync {
-    fn observe(&self, group: &mut Group, action: usize, loss: f64, payoff: bool);
+    /// Takes an action, with the probability that it had if that is not its present one.
+    fn observe(&self, group: &mut Group, draw: (usize, Option<f64>), loss: f64, payoff: bool);
+    fn probability(&self, group: &mut Group, action: usize) -> f64;
 }

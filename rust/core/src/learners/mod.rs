@@ -5,6 +5,7 @@ mod curve;
 mod driver;
 mod figures;
 mod members;
+mod observe;
 mod run;
 mod spec;
 mod state;

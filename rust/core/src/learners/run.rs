@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::curve::Curve;
-use super::driver::{Keep, Played, RoundsRoom, Workspace, extend_curve};
+use super::driver::{Keep, Played, RoundsRoom, Workspace};
 use super::spec::Kind;
 use super::store::Learners;
 use crate::error::{Error, Result};
 use crate::feedback::Choices;
-use crate::group::{Book, Group, NO_ACTION};
+use crate::group::{Book, Group};
 use crate::input::{Block, Interval, Levelled, Matrix};
 use crate::moments::{pieces, slices_for_a_moment};
 use crate::simd::{Lanes, for_lanes};
@@ -213,38 +213,6 @@ impl Learners {
             *self = *before;
         }
         outcome
-    }
-
-    /// Gives each bandit the loss of the action that it last chose. An error changes nothing.
-    #[inline]
-    pub fn observe(&mut self, losses: &[f64], payoffs: bool) -> Result<()> {
-        self.check_room(losses, 1)?;
-        let Self { kind, table, curve, workspace, .. } = self;
-        let observer = kind
-            .observer
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("only a bandit learns from a single loss".into()))?;
-        let mut section = table.lend(Columns::NONE, kind.declaration.carried)?;
-        for (member, &loss) in losses.iter().enumerate() {
-            let group = Group::of(&mut section, member, &mut workspace.scratch, 1);
-            let (round, action) = (group.get::<f64>(Book::Rounds) as u64, group.get::<f64>(Book::Action));
-            if action == NO_ACTION {
-                let problem = "call act() before update(), which takes that action's loss";
-                return Err(Error::in_round(round, problem).of_member(member));
-            }
-            kind.checks::<f64>(&group)
-                .check_loss(loss, round, action as usize, payoffs)
-                .map_err(|error| error.of_member(member))?;
-        }
-        for (member, &loss) in losses.iter().enumerate() {
-            let mut group = Group::of(&mut section, member, &mut workspace.scratch, 1);
-            let action = group.get::<f64>(Book::Action) as usize;
-            observer.observe(&mut group, action, loss, payoffs);
-            group.set(Book::Blind, 1.0);
-            group.enter(1.0, loss, Interval::at(loss));
-            extend_curve(&mut group, curve.as_mut());
-        }
-        Ok(())
     }
 }
 

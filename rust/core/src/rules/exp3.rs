@@ -5,6 +5,7 @@
 
 use serde::Deserialize;
 
+use super::affine::Affine;
 use super::rule::{BanditFeedback, Kept, Number, Numbers, Rule, Start, column};
 use super::tree::Tree;
 use crate::error::Result;
@@ -50,8 +51,13 @@ impl BanditFeedback for Exp3 {
     const LEAVES: &str = "weights";
 
     #[inline(always)]
-    fn gain_and_floor(_: &Numbers<f64>) -> (f64, f64) {
-        (1.0, 0.0)
+    fn affine(_: &Numbers<f64>) -> Affine {
+        Affine::PLAIN
+    }
+
+    #[inline(always)]
+    fn odds(_: &Numbers<f64>, tree: &Tree<&mut [f64]>, arm: usize) -> f64 {
+        tree.sum() / tree.leaves()[arm]
     }
 
     #[inline(always)]
@@ -60,12 +66,11 @@ impl BanditFeedback for Exp3 {
         tree: &mut Tree<&mut [f64]>,
         estimates: &mut [f64],
         arm: usize,
-        loss: f64,
+        estimate: f64,
     ) {
         let (eta, weight) = (numbers[ETA], tree.leaves()[arm]);
-        let odds = tree.sum() / weight;
-        estimates[arm] = (estimates[arm] + loss * odds).min(f64::MAX);
-        tree.set(arm, weight * decay::<V>(-eta * loss * odds));
+        estimates[arm] = (estimates[arm] + estimate).min(f64::MAX);
+        tree.set(arm, weight * decay::<V>(-eta * estimate));
         if tree.sum() < SHRUNK {
             rarely();
             let least = estimates.iter().copied().fold(f64::INFINITY, f64::min);

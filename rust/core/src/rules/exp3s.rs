@@ -1,12 +1,9 @@
 //! Exp3.S: Fixed Share on the estimate loss / probability for the arm drawn, and 0 for the others.
 //! It needs two arms or more, and an alpha of at least 1e-100.
-//!
-//! Normalising and sharing act on every arm alike, so they change only `gain` and `floor`. Those
-//! are folded into the leaves when either has grown, which takes O(N) time at most once in about
-//! N rounds unless the rates are very large.
 
 use serde::Deserialize;
 
+use super::affine::Affine;
 use super::exp3::decay;
 use super::rule::{BanditFeedback, Kept, Number, Numbers, Rule, Start};
 use super::tree::Tree;
@@ -17,11 +14,6 @@ const ETA: Number = Number(0);
 const ALPHA: Number = Number(1);
 const GAIN: Number = Number(2);
 const FLOOR: Number = Number(3);
-
-/// A leaf is a weight minus the floor. While the floor is within this factor of the smallest
-/// possible weight times N, the subtraction costs that weight at most a few digits.
-const FLOOR_GROWTH: f64 = 64.0;
-const GAINS: std::ops::Range<f64> = 1e-100..1e100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,8 +41,13 @@ impl BanditFeedback for Exp3S {
     const LEAVES: &str = "base";
 
     #[inline(always)]
-    fn gain_and_floor(numbers: &Numbers<f64>) -> (f64, f64) {
-        (numbers[GAIN], numbers[FLOOR])
+    fn affine(numbers: &Numbers<f64>) -> Affine {
+        Affine { gain: numbers[GAIN], floor: numbers[FLOOR] }
+    }
+
+    #[inline(always)]
+    fn odds(numbers: &Numbers<f64>, tree: &Tree<&mut [f64]>, arm: usize) -> f64 {
+        1.0 / Self::affine(numbers).weight(tree.leaves()[arm], 1.0)
     }
 
     #[inline(always)]
@@ -59,20 +56,17 @@ impl BanditFeedback for Exp3S {
         tree: &mut Tree<&mut [f64]>,
         _: &mut [f64],
         arm: usize,
-        loss: f64,
+        estimate: f64,
     ) {
-        let (eta, alpha, (gain, floor)) = (numbers[ETA], numbers[ALPHA], Self::gain_and_floor(numbers));
-        let arms = tree.leaves().len() as f64;
-        let probability = gain * tree.leaves()[arm] + floor;
-        let weight = probability * decay::<V>(-eta * loss / probability);
-        tree.set(arm, (weight - floor) / gain);
-        let keep = (1.0 - alpha) / (gain * tree.sum() + floor * arms);
-        let (gain, floor) = (keep * gain, keep * floor + alpha / arms);
-        (numbers[GAIN], numbers[FLOOR]) = (gain, floor);
-        if floor > (FLOOR_GROWTH * alpha).min(1.0) || !GAINS.contains(&gain) {
+        let (alpha, before, arms) = (numbers[ALPHA], Self::affine(numbers), tree.leaves().len() as f64);
+        let weight = before.weight(tree.leaves()[arm], 1.0) * decay::<V>(-numbers[ETA] * estimate);
+        tree.set(arm, before.leaf(weight, 1.0));
+        let mut after = before.shared(alpha, before.weight(tree.sum(), arms), arms);
+        if after.has_drifted(alpha / arms) {
             rarely();
-            tree.rebuild(|_, leaf| (gain * leaf + floor).max(alpha / arms));
-            (numbers[GAIN], numbers[FLOOR]) = (1.0, 0.0);
+            tree.rebuild(|_, leaf| after.weight(leaf, 1.0).max(alpha / arms));
+            after = Affine::PLAIN;
         }
+        (numbers[GAIN], numbers[FLOOR]) = (after.gain, after.floor);
     }
 }

@@ -15,6 +15,7 @@ pub mod mlpol;
 pub mod noise;
 
 pub(crate) mod adaptive;
+pub(crate) mod affine;
 pub(crate) mod exponential;
 pub(crate) mod ledger;
 pub(crate) mod pace;

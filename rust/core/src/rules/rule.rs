@@ -6,6 +6,7 @@
 use std::fmt::Debug;
 use std::ops::{Index, IndexMut};
 
+use super::affine::Affine;
 use super::pace::{CAREFUL, Pace};
 use super::tree::Tree;
 use crate::error::Result;
@@ -245,19 +246,21 @@ pub trait Separable: FullFeedback {
     fn paid(report: Self::Report) -> f64;
 }
 
-/// A rule that sees only the loss of the arm that it drew. Arm i's weight is `gain * leaf[i] + floor`,
-/// so all of them can change in constant time.
+/// A rule that sees only the loss of the arm that it drew. Its weights are the leaves of a tree, under
+/// an [`Affine`] map with a prior of 1 for each arm.
 pub trait BanditFeedback: Rule {
     /// The name that the tree's leaves are saved under.
     const LEAVES: &str;
 
-    fn gain_and_floor(numbers: &Numbers<f64>) -> (f64, f64);
-    /// `own` is the rule's first column, if it has one.
+    fn affine(numbers: &Numbers<f64>) -> Affine;
+    /// One over an arm's probability.
+    fn odds(numbers: &Numbers<f64>, tree: &Tree<&mut [f64]>, arm: usize) -> f64;
+    /// Takes in an estimate of one arm's loss. `own` is the rule's first column, if it has one.
     fn learn<V: Lanes>(
         numbers: &mut Numbers<f64>,
         tree: &mut Tree<&mut [f64]>,
         own: &mut [f64],
         arm: usize,
-        loss: f64,
+        estimate: f64,
     );
 }

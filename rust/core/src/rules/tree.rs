@@ -1,10 +1,11 @@
-//! A binary tree of sums, to draw an arm or change its weight in O(log N).
+//! A binary tree of sums, to draw an arm or change its weight in O(log N). Sparse rounds use it too.
 //!
 //! Node 1 is the root, and node k has the children 2k and 2k + 1. A sum is always recomputed from
 //! the nodes below it, never adjusted, so that errors do not build up.
 
 use std::ops::{Deref, DerefMut};
 
+use super::affine::Affine;
 use crate::simd::rarely;
 
 pub fn length(arms: usize) -> usize {
@@ -31,25 +32,35 @@ impl<Nodes: Deref<Target = [f64]>> Tree<Nodes> {
         self.nodes[1]
     }
 
-    /// The first arm at which the weights `gain * leaf + floor` pass the fraction `uniform` of their sum.
     #[inline(always)]
-    pub fn find(&self, uniform: f64, (gain, floor): (f64, f64)) -> usize {
-        let weight =
-            |sum: f64, arms: usize| if floor == 0.0 { gain * sum } else { gain * sum + floor * arms as f64 };
-        let mut target = uniform * weight(self.sum(), self.arms);
+    pub fn node(&self, node: usize) -> f64 {
+        self.nodes[node]
+    }
+
+    /// The first arm at which the weights, with a prior of 1 each, pass the fraction `uniform` of their sum.
+    #[inline(always)]
+    pub fn find(&self, uniform: f64, affine: Affine) -> usize {
+        let weight = |node: usize, arms: usize| affine.weight(self.nodes[node], arms as f64);
+        self.descend(uniform * weight(1, self.arms), weight).0
+    }
+
+    /// The first arm at which the weights pass `target`, and by how much it passes those before. `weight`
+    /// gives that of a node, and is told how many arms the node has room for.
+    #[inline(always)]
+    pub fn descend(&self, mut target: f64, weight: impl Fn(usize, usize) -> f64) -> (usize, f64) {
         let (mut node, mut first, mut half) = (1, 0, self.nodes.len() / 4);
         while half > 0 {
             node *= 2;
-            let left = weight(self.nodes[node], half);
+            let left = weight(node, half);
             // Rounding must not lead into a subtree that has no arms or no weight.
-            if target >= left && first + half < self.arms && (floor > 0.0 || self.nodes[node + 1] > 0.0) {
+            if target >= left && first + half < self.arms && weight(node + 1, half) > 0.0 {
                 // A guessed branch lets the next round start early once the weights have settled.
                 rarely();
                 (node, first, target) = (node + 1, first + half, target - left);
             }
             half /= 2;
         }
-        first
+        (first, target)
     }
 }
 
