@@ -127,6 +127,15 @@ impl<'a> Group<'a> {
     /// Enters `rounds` more rounds, which go no further than the next carry.
     #[inline(always)]
     pub fn enter<X: Lanes>(&mut self, rounds: X, paid: X, losses: Interval<X>) {
+        let due = self.enter_but_for_carrying(rounds, paid, losses);
+        if X::any(due) {
+            self.carry(X::splat(1.0).or_else(due, 0.0).each());
+        }
+    }
+
+    /// Says whose recent losses are now to be carried.
+    #[inline(always)]
+    pub fn enter_but_for_carrying<X: Lanes>(&mut self, rounds: X, paid: X, losses: Interval<X>) -> X::Mask {
         let mut total = Total { sum: self.get(Book::Paid), rest: self.get(Book::PaidRest) };
         total.add(paid);
         self.set(Book::Paid, total.sum);
@@ -138,14 +147,11 @@ impl<'a> Group<'a> {
         let left = self.get::<X>(Book::RoundsUntilCarry) - rounds;
         self.set(Book::RoundsUntilCarry, left.or_else(left.above(0.0), CARRY_EVERY as f64));
         // A blind bandit's rounds take no time in proportion to its arms.
-        let due = left.is(0.0) & self.get::<X>(Book::Blind).is(0.0);
-        if X::any(due) {
-            self.carry(X::splat(1.0).or_else(due, 0.0).each());
-        }
+        left.is(0.0) & self.get::<X>(Book::Blind).is(0.0)
     }
 
     #[cold]
-    fn carry(&mut self, due: Each) {
+    pub fn carry(&mut self, due: Each) {
         perform(Carry(due), self.columns.reborrow(), Rows::NONE, self.threads);
     }
 

@@ -22,6 +22,7 @@ pub mod rules;
 mod group;
 
 mod feedback;
+mod lazy;
 
 mod learners;
 
@@ -34,7 +35,7 @@ pub use combiners::{CombinerFigure, Combiners, Forecasts};
 pub use error::{Error, Result};
 pub use feedback::forecast::ForecastLoss;
 pub use hindsight::BestSequence;
-pub use input::{Limits, Matrix, Values};
+pub use input::{Entries, Limits, Matrix, Values};
 pub use learners::{Fields, Figure, History, Learners, RuleSpec, Spec, State, member_seed};
 pub use simd::Level;
 pub use threads::{pretend_cores, read_environment, thread_count};

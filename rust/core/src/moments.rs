@@ -9,6 +9,19 @@ const SLICE: usize = 1 << 25;
 const ROUND_COST: usize = 64;
 const MOMENT: Duration = Duration::from_millis(50);
 
+/// The time that one call may take.
+pub(crate) struct Moment(Instant);
+
+impl Moment {
+    pub fn now() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn lasts(&self) -> bool {
+        self.0.elapsed() < MOMENT
+    }
+}
+
 /// Cuts rounds of `members` learners into slices, and ends early once a moment has passed.
 /// The cuts do not depend on the clock, so neither do the bits of a result.
 pub(crate) fn slices_for_a_moment(
@@ -16,9 +29,8 @@ pub(crate) fn slices_for_a_moment(
     members: usize,
     width: usize,
 ) -> impl Iterator<Item = Range<usize>> {
-    let (start, cost) = (Instant::now(), members.saturating_mul(width).max(ROUND_COST));
-    pieces(0..rounds, (SLICE / cost).max(1))
-        .take_while(move |rows| rows.start == 0 || start.elapsed() < MOMENT)
+    let (moment, cost) = (Moment::now(), members.saturating_mul(width).max(ROUND_COST));
+    pieces(0..rounds, (SLICE / cost).max(1)).take_while(move |rows| rows.start == 0 || moment.lasts())
 }
 
 #[inline(always)]

@@ -72,6 +72,11 @@ impl Interval {
         Self::of_rows(Rows::one(values), 1)
     }
 
+    /// Of a sparse round's entries, of which there may be none, and of the losses that it leaves out.
+    pub(crate) fn with_zero(values: &[f64]) -> Self {
+        if values.is_empty() { Self::at(0.0) } else { Self::of(values).merge(Self::at(0.0)) }
+    }
+
     /// Wide rows are scanned by the threads that will sweep them, which leaves them in the right cache.
     #[inline]
     pub(crate) fn of_rows(rows: Rows, threads: usize) -> Self {

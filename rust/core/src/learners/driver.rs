@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::course::{Course, SHORT_STRIDE};
 use super::curve::Curve;
+use super::sparse::SparseRoom;
 use super::spec::Kind;
 use crate::error::{Error, Result};
 use crate::feedback::{Choices, InTiles, SOLO_TILE, Span};
@@ -16,11 +17,12 @@ use crate::simd::{Each, Lanes};
 /// Values in a span of tiles at most, so that Ctrl-C is seen in time.
 const SPAN: usize = 1 << 26;
 
-/// Memory that is reused from block to block, and means nothing between calls.
+/// Memory that is reused from block to block, and can be dropped between calls.
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub scratch: Buffer,
     pub rounds: RoundsRoom,
+    pub sparse: Option<Box<SparseRoom>>,
 }
 
 #[derive(Default)]

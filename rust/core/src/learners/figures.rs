@@ -1,5 +1,6 @@
 //! What can be read of learners. Each call fills an array, member after member.
 
+use super::sparse::SparseRoom;
 use super::spec::Kind;
 use super::store::Learners;
 use crate::error::{Error, Result};
@@ -59,6 +60,17 @@ impl Learners {
         )))
     }
 
+    /// After a sparse round, some things take less than O(N) to find.
+    #[inline]
+    fn ask_the_indexes<T>(
+        &mut self,
+        ask: impl FnOnce(&mut SparseRoom, &mut Group) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(room) = &mut self.workspace.sparse else { return Ok(None) };
+        let mut section = self.table.lend(Columns::ALL, Columns::NONE)?;
+        Ok(ask(room, &mut Group::of(&mut section, 0, &mut self.workspace.scratch, 1)))
+    }
+
     pub fn figure(&mut self, figure: Figure, out: &mut [f64]) -> Result<()> {
         self.check_room(out, 1)?;
         let number = match figure {
@@ -74,6 +86,12 @@ impl Learners {
         };
         if let Some(number) = number {
             return self.table.export(Array::Numbers, number..number + 1, out);
+        }
+        if let Figure::Regret = figure
+            && let Some(regret) = self.ask_the_indexes(SparseRoom::regret)?
+        {
+            out[0] = regret;
+            return Ok(());
         }
         let reads = if let Figure::Regret = figure { LEDGER } else { Columns::NONE };
         self.visit(reads, Columns::NONE, |_, group| {
@@ -128,6 +146,11 @@ impl Learners {
     #[inline]
     pub fn act(&mut self, out: &mut [i64]) -> Result<()> {
         self.check_room(out, 1)?;
+        self.ask_the_indexes(|room, group| {
+            let action = (group.get::<f64>(Book::Action) == NO_ACTION).then(|| room.choose(group))??;
+            group.set(Book::Action, action as f64);
+            Some(())
+        })?;
         self.visit(Columns::ALL, Columns::NONE, |kind, group| {
             kind.act(group, &mut out[group.members.start..])
         })

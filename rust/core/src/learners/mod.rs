@@ -7,6 +7,7 @@ mod figures;
 mod members;
 mod observe;
 mod run;
+mod sparse;
 mod spec;
 mod state;
 mod store;

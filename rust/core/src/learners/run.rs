@@ -6,7 +6,7 @@ use super::curve::Curve;
 use super::driver::{Keep, Played, RoundsRoom, Workspace};
 use super::spec::Kind;
 use super::store::Learners;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::feedback::Choices;
 use crate::group::{Book, Group};
 use crate::input::{Block, Interval, Levelled, Matrix};
@@ -53,7 +53,7 @@ struct Share<'a, 'h> {
 #[inline(always)]
 fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<()> {
     let Share { kind, matrix, members, first, threads, .. } = *share;
-    let Workspace { scratch, rounds: room } = workspace;
+    let Workspace { scratch, rounds: room, .. } = workspace;
     room.reader.forget();
     let turn = if X::LEN == 1 { MOST_PAGES } else { (TURN / matrix.width).max(LEAST_TURN) };
     let turn = if matrix.member_stride == 0 { turn } else { turn.min(MOST_PAGES) };
@@ -168,7 +168,7 @@ impl Learners {
         self.check_room(&paid, 1)?;
         self.check_width(row.len())?;
         let threads = threads::for_one_round(row.len())?;
-        let Workspace { scratch, rounds: room } = &mut self.workspace;
+        let Workspace { scratch, rounds: room, .. } = &mut self.workspace;
         let block = if payoffs {
             room.reader.read::<f64>(&Matrix::one_round(row, row.len(), true), 0..1, 0..1, threads)?
         } else {

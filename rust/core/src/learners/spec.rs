@@ -8,7 +8,10 @@ use crate::feedback::forecast::Mixer;
 use crate::feedback::{Declaration, InTiles, Observer, Player};
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
+use crate::lazy::Lazy;
+use crate::rules::fixed_share::FixedShare;
 use crate::rules::general_hedge::GeneralHedge;
+use crate::rules::hedge::Hedge;
 use crate::rules::ledger::CARRY_EVERY;
 use crate::rules::memory_share::MemoryShare;
 use crate::rules::rule::{BanditFeedback, ForecastFeedback, FullFeedback, Numbers, Rule, Separable, Start};
@@ -47,14 +50,14 @@ impl Spec<'_> {
     /// The rule with all the feedback that it takes, and the table of one learner that has no seed yet.
     pub(super) fn build(&self) -> Result<(Kind, Table)> {
         Ok(match &self.rule {
-            RuleSpec::Hedge(spec) => self.full::<rules::hedge::Hedge>(spec)?.mixing().in_tiles().into(),
+            RuleSpec::Hedge(spec) => self.full::<Hedge>(spec)?.mixing().lazy().in_tiles().into(),
             RuleSpec::GeneralHedge(spec) => self.full::<GeneralHedge>(spec)?.mixing().into(),
             RuleSpec::AdaHedge(spec) => self.full::<rules::ada_hedge::AdaHedge>(spec)?.mixing().into(),
-            RuleSpec::FixedShare(spec) => self.full::<rules::fixed_share::FixedShare>(spec)?.mixing().into(),
+            RuleSpec::FixedShare(spec) => self.full::<FixedShare>(spec)?.mixing().lazy().into(),
             RuleSpec::AdaShare(spec) => self.full::<rules::ada_share::AdaShare>(spec)?.mixing().into(),
             RuleSpec::MemoryShare(spec) => self.full::<MemoryShare>(spec)?.mixing().into(),
             RuleSpec::LogShare(spec) => self.full::<rules::log_share::LogShare>(spec)?.mixing().into(),
-            RuleSpec::Ftpl(spec) => self.full::<rules::ftpl::Ftpl<false>>(spec)?.in_tiles().into(),
+            RuleSpec::Ftpl(spec) => self.full::<rules::ftpl::Ftpl<false>>(spec)?.lazy().in_tiles().into(),
             RuleSpec::FreshFtpl(spec) => self.full::<rules::ftpl::Ftpl<true>>(spec)?.in_tiles().into(),
             RuleSpec::Mlpol(spec) => self.full::<rules::mlpol::MLpol>(spec)?.mixing().into(),
             RuleSpec::Boa(spec) => self.full::<rules::boa::Boa>(spec)?.mixing().into(),
@@ -112,7 +115,15 @@ impl Spec<'_> {
         Ok(Built {
             rule,
             table,
-            kind: Kind { player, declaration, infinite, tiles: None, observer: None, mixer: None },
+            kind: Kind {
+                player,
+                declaration,
+                infinite,
+                tiles: None,
+                observer: None,
+                mixer: None,
+                lazy: None,
+            },
         })
     }
 }
@@ -123,6 +134,7 @@ pub(crate) struct Kind {
     pub tiles: Option<Box<dyn InTiles>>,
     pub observer: Option<Box<dyn Observer>>,
     pub mixer: Option<Box<dyn Mixer>>,
+    pub lazy: Option<Box<dyn Lazy>>,
     pub declaration: Declaration,
     pub infinite: bool,
 }
@@ -148,6 +160,13 @@ struct Built<R> {
 impl<R: ForecastFeedback> Built<R> {
     fn mixing(mut self) -> Self {
         self.kind.mixer = Some(Box::new(self.rule));
+        self
+    }
+}
+
+impl<R: Lazy + Rule> Built<R> {
+    fn lazy(mut self) -> Self {
+        self.kind.lazy = Some(Box::new(self.rule));
         self
     }
 }

@@ -117,6 +117,7 @@ impl Learners {
             }
             *curve = Curve { stride, points: points.to_vec() };
         }
+        self.workspace.sparse = None;
         fields.import_parts(&mut self.table, parts)?;
         self.visit(Columns::ALL, Columns::NONE, |kind, group| {
             if kind.is_bandit() {

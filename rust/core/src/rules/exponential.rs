@@ -16,9 +16,9 @@ const COARSE: f64 = 1e12;
 /// A log weight below this can neither come to matter nor turn subnormal within a stretch.
 const NEGLIGIBLE: f64 = -500.0;
 /// Booking losses plainly is accurate while eta |loss| is below this.
-const PLAIN: f64 = 4.0;
+pub const PLAIN: f64 = 4.0;
 /// Weights grow during a stretch, and their products with losses up to this cannot overflow.
-const MODERATE: f64 = 1e200;
+pub const MODERATE: f64 = 1e200;
 
 /// Whether weights that come from the ledger can do without exact booking, as a fast pace needs.
 #[inline(always)]
@@ -81,6 +81,12 @@ impl<X: Lanes> Scores<X> {
     }
 
     #[inline(always)]
+    pub fn of_a_lone_learner(self) -> Scores<f64> {
+        let Self { eta, level, rest, top, guesses } = self;
+        Scores { eta: eta.lane(0), level: level.lane(0), rest: rest.lane(0), top: top.lane(0), guesses }
+    }
+
+    #[inline(always)]
     fn behind<L: Layout<X = X>>(self, at: &At<L>) -> L::V {
         let behind = (at.get(TOTAL) - self.level) + at.get(RECENT);
         (if self.guesses { behind + at.get(GUESS) } else { behind }) - self.rest
@@ -126,6 +132,13 @@ impl<X: Lanes> Scores<X> {
     pub fn weigh<L: Layout<X = X>>(self, experts: &mut Experts<L>, prior: LogPrior, sleepers: bool) {
         let scores = self.centred(experts, prior, sleepers);
         sweep!(experts, |at| at.set(WEIGHT, exp(scores.at(at, prior, sleepers))));
+    }
+}
+
+impl Scores<f64> {
+    /// One expert's score, from their two totals. It may be NaN where it should be -inf.
+    pub fn of_one(self, total: f64, recent: f64, log_prior: Option<f64>) -> f64 {
+        (((total - self.level) + recent) - self.rest) * -self.eta + log_prior.unwrap_or(0.0) - self.top
     }
 }
 

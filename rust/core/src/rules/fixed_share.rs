@@ -8,15 +8,19 @@ use serde::Deserialize;
 use super::ledger::tally;
 use super::pace::{CAREFUL, Decay, MILD, Pace};
 use super::prior::{PRIOR, Prior};
-use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Rule, Start, WEIGHT, column};
+use super::rule::{
+    ForecastFeedback, FullFeedback, Kept, Now, Number, Numbers, Outlook, Rule, Start, WEIGHT, column,
+};
 use crate::error::Result;
 use crate::simd::{Lanes, rarely};
 use crate::sweep::{At, Column, Dot, Experts, Layout, Min, Sum, sweep};
 
 pub(crate) const POSTERIOR: Column = column(1);
-const ETA: Number = Number(0);
+pub(crate) const ETA: Number = Number(0);
 const ALPHA: Number = Number(1);
-const POSTERIOR_SUM: Number = Number(2);
+pub(crate) const POSTERIOR_SUM: Number = Number(2);
+/// Sparse rounds leave this many times the prior out of [`POSTERIOR`], though not out of its sum.
+pub(crate) const POSTERIOR_FLOOR: Number = Number(3);
 
 /// Outside this range the mass is divided out, before products with it underflow or overflow.
 const MASS: std::ops::Range<f64> = 1e-10..1e3;
@@ -31,7 +35,7 @@ pub struct Spec {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FixedShare {
-    prior: Prior,
+    pub prior: Prior,
     scheduled: bool,
 }
 
@@ -99,7 +103,8 @@ pub(crate) struct Notes<X> {
 impl Rule for FixedShare {
     type Spec = Spec;
     const COLUMNS: &[(Column, Kept)] = &[PRIOR, (POSTERIOR, Kept::Saved("posterior"))];
-    const NUMBERS: &[Kept] = &[Kept::Fixed, Kept::Fixed, Kept::Saved("posterior_sum")];
+    const NUMBERS: &[Kept] =
+        &[Kept::Fixed, Kept::Fixed, Kept::Saved("posterior_sum"), Kept::Saved("posterior_floor")];
 
     fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
         start.numbers[ETA] = spec.eta;
@@ -117,21 +122,30 @@ pub(crate) fn scheduled_share<X: Lanes>(rounds: X) -> X {
 
 impl FixedShare {
     #[inline(always)]
-    fn share_after<X: Lanes>(self, rounds: X, now: &Now<Self, X>) -> X {
+    fn share_after<X: Lanes>(self, rounds: X, numbers: &Numbers<X>) -> X {
         if self.scheduled {
             rarely();
             return scheduled_share(rounds);
         }
-        now.numbers[ALPHA]
+        numbers[ALPHA]
     }
 
-    /// The coming round's weights. The first round's are all share.
+    /// The part of a round's weights that comes from the prior. The first round's are all share.
+    #[inline(always)]
+    pub fn share_before<X: Lanes>(self, round: X, numbers: &Numbers<X>) -> X {
+        self.share_after(round, numbers).or_else(round.above(0.0), 1.0)
+    }
+
+    /// The coming round's weights.
     #[inline(always)]
     fn mixture<X: Lanes>(self, now: &Now<Self, X>) -> Mixture<X> {
-        Mixture::new(
-            self.share_after(now.round, now).or_else(now.round.above(0.0), 1.0),
-            now.numbers[POSTERIOR_SUM],
-        )
+        let mut mixture =
+            Mixture::new(self.share_before(now.round, &now.numbers), now.numbers[POSTERIOR_SUM]);
+        if X::any(now.numbers[POSTERIOR_FLOOR].above(0.0)) {
+            rarely();
+            mixture.share = mixture.share + mixture.keep * now.numbers[POSTERIOR_FLOOR] / mixture.mass;
+        }
+        mixture
     }
 }
 
@@ -172,8 +186,8 @@ impl FullFeedback for FixedShare {
             }
             reweigh::<L, PACE>(at, weight, loss, decay)
         });
-        now.numbers[POSTERIOR_SUM] = sum;
-        now.notes.mixture = Mixture::new(self.share_after(now.round + 1.0, now), sum);
+        (now.numbers[POSTERIOR_SUM], now.numbers[POSTERIOR_FLOOR]) = (sum, L::X::splat(0.0));
+        now.notes.mixture = Mixture::new(self.share_after(now.round + 1.0, &now.numbers), sum);
         let paid = paid / mixture.mass;
         if const { PACE == CAREFUL } {
             paid.or_else(decay.shift.below(f64::INFINITY), f64::NAN)

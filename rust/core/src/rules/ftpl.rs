@@ -41,7 +41,7 @@ pub struct Spec {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ftpl<const FRESH: bool> {
     noise: Noise,
-    foresight: bool,
+    pub foresight: bool,
     head_starts_given: bool,
 }
 
@@ -147,7 +147,7 @@ impl<const FRESH: bool> Ftpl<FRESH> {
 }
 
 #[inline(always)]
-fn plain_limit<X: Lanes>(numbers: &Numbers<X>) -> X {
+pub(crate) fn plain_limit<X: Lanes>(numbers: &Numbers<X>) -> X {
     numbers[SCALE] * PLAIN_SCALES
 }
 

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::simd::Lanes;
 use crate::sweep::{Column, Dot, Experts, Layout, Sum, sweep};
 
-const ETA: Number = Number(0);
+pub(crate) const ETA: Number = Number(0);
 
 /// How far a stretch may move a log weight.
 const DRIFT: f64 = 150.0;
@@ -30,7 +30,7 @@ pub struct Spec {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Hedge {
-    prior: LogPrior,
+    pub prior: LogPrior,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -131,9 +131,7 @@ impl Separable for Hedge {
 
     #[inline(always)]
     fn report<X: Lanes>(now: &Now<Self, X>, paid: X) -> Weighed {
-        let Scores { eta, level, rest, top, guesses } = now.notes.scores;
-        let scores =
-            Scores { eta: eta.lane(0), level: level.lane(0), rest: rest.lane(0), top: top.lane(0), guesses };
+        let scores = now.notes.scores.of_a_lone_learner();
         Weighed { scores, mass: now.notes.mass.lane(0), mean_loss: paid.lane(0) }
     }
 

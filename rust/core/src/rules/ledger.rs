@@ -19,12 +19,19 @@ pub fn tally<L: Layout>(at: &mut At<L>, loss: L::V) -> L::V {
     recent
 }
 
+/// The new total, and what did not fit in it.
+#[inline(always)]
+pub fn added<V: Lanes>(total: V, amount: V) -> (V, V) {
+    let (total, error) = two_sum(total, amount);
+    (total, error.or_else(total.below(f64::INFINITY), 0.0))
+}
+
 /// Adds to the total, and returns what did not fit.
 #[inline(always)]
 fn add_to_total<L: Layout>(at: &mut At<L>, amount: L::V) -> L::V {
-    let (total, error) = two_sum(at.get(TOTAL), amount);
+    let (total, error) = added(at.get(TOTAL), amount);
     at.set(TOTAL, total);
-    error.or_else(total.below(f64::INFINITY), 0.0)
+    error
 }
 
 /// Books a loss of any size without losing the small differences between experts.

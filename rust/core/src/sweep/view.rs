@@ -214,6 +214,29 @@ impl<'a> View<'a> {
         unsafe { std::slice::from_raw_parts_mut(self.raw.columns[column.0], self.raw.length) }
     }
 
+    /// Different columns at once: some to write and some to read. Each is empty unless it is there for that.
+    #[inline(always)]
+    pub fn apart<const WRITTEN: usize, const READ: usize>(
+        &mut self,
+        written: [Column; WRITTEN],
+        read: [Column; READ],
+    ) -> ([&mut [f64]; WRITTEN], [&[f64]; READ]) {
+        let (raw, set) =
+            (self.raw, |columns: &[Column]| columns.iter().fold(0, |set, column| set | 1u32 << column.0));
+        assert!(set(&written).count_ones() as usize == WRITTEN && set(&written) & set(&read) == 0);
+        let locate = |column: Column, among: Columns| match among.contains(column) {
+            true => std::ptr::slice_from_raw_parts_mut(raw.columns[column.0], raw.length),
+            false => std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut(), 0),
+        };
+        // SAFETY: each column is valid for its length, and one that is written is lent only once.
+        unsafe {
+            (
+                written.map(|column| &mut *locate(column, raw.writable)),
+                read.map(|column| &*locate(column, raw.present)),
+            )
+        }
+    }
+
     /// The same columns, for a shorter time.
     #[inline(always)]
     pub fn reborrow(&mut self) -> View<'_> {

@@ -1,0 +1,65 @@
+//! The experts' totals, booked one at a time to the very bits that a dense round gives.
+
+use super::touched::Touched;
+use super::tournament::Tournament;
+use crate::error::Result;
+use crate::group::{Book, Group};
+use crate::input::Interval;
+use crate::rules::ledger::added;
+use crate::rules::rule::{RECENT, TOTAL};
+use crate::simd::{Lanes, rarely};
+
+pub(crate) struct Ledger {
+    uncarried: Touched,
+    best: Tournament<f64>,
+}
+
+/// The ledger's columns, borrowed for some rounds.
+pub(super) struct Accounts<'a> {
+    pub total: &'a mut [f64],
+    pub recent: &'a mut [f64],
+    /// Larger losses are booked exactly.
+    pub limit: f64,
+    pub ledger: &'a mut Ledger,
+}
+
+impl Accounts<'_> {
+    #[inline(always)]
+    pub fn book(&mut self, expert: usize, loss: f64) {
+        let mut rest = loss;
+        if loss.abs() > self.limit {
+            rarely();
+            (self.total[expert], rest) = added(self.total[expert], loss);
+        }
+        self.recent[expert] += rest;
+        if loss < 0.0 {
+            self.ledger.best.lower(expert, self.total[expert] + self.recent[expert]);
+        }
+    }
+}
+
+impl Ledger {
+    pub fn new(group: &mut Group) -> Result<Self> {
+        let (_, [total, recent]) = group.columns.apart([], [TOTAL, RECENT]);
+        let best = Tournament::new(total.len(), f64::INFINITY, |expert| total[expert] + recent[expert])?;
+        Ok(Self { uncarried: Touched::new(total.len(), true)?, best })
+    }
+
+    /// Enters rounds that touched these experts, and went no further than the next carry.
+    pub fn enter(&mut self, group: &mut Group, experts: &[i64], rounds: usize, paid: f64, losses: Interval) {
+        self.uncarried.note(experts);
+        if !group.enter_but_for_carrying(rounds as f64, paid, losses) {
+            return;
+        }
+        // Carrying a second time changes nothing, so those who were not touched can be passed over.
+        let Some(experts) = self.uncarried.take() else { return group.carry(1.0.each()) };
+        let ([total, recent], _) = group.columns.apart([TOTAL, RECENT], []);
+        experts.for_each(|expert| (total[expert], recent[expert]) = added(total[expert], recent[expert]));
+    }
+
+    pub fn regret(&mut self, group: &mut Group) -> f64 {
+        let (_, [total, recent]) = group.columns.apart([], [TOTAL, RECENT]);
+        let (_, best) = self.best.lowest(|expert| total[expert] + recent[expert]);
+        group.total(Book::Paid, Book::PaidRest)[0] - best
+    }
+}
