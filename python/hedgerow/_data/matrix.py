@@ -15,6 +15,7 @@ from hedgerow._data.labels import Labels, Match
 from hedgerow._data.libraries import is_a, is_frame, is_named_tuple, is_series, one_of_each_type
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.rows import read_row
+from hedgerow._data.sparse import SparseRows, is_sparse
 
 # Bools are looked over before they are read in place, this many at a time.
 _BOOL_VALUES = 1 << 24
@@ -184,6 +185,10 @@ def as_matrix(data: Any, name: str, known: Labels | None = None, *, any_order: b
         return data
     if isinstance(data, list | tuple):
         matrix = _sequence_matrix(data, name, known)
+    elif not isinstance(data, np.ndarray) and is_sparse(data):
+        source = SparseRows(data, name)
+        rounds, width = data.shape
+        matrix = Matrix(source, name, rounds, width, small_block_rows(width))
     elif not isinstance(data, np.ndarray) and is_frame(data):
         matrix = _frame_matrix(data, name, known)
     else:

@@ -11,6 +11,7 @@ from hedgerow._data.libraries import is_frame, is_named_tuple
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, series_index, series_values
+from hedgerow._data.sparse import dense_row, is_sparse, row_entries
 
 
 def _series_names(series: Any, known: Labels | None) -> list[Any] | None:
@@ -44,6 +45,8 @@ def read_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match]
         data = data._asdict()
     if isinstance(data, PLAIN):
         return as_floats(data, name), Match(known)
+    if type(data) is not dict and is_sparse(data):
+        return dense_row(*row_entries(data, name), name), Match(known)
     if not isinstance(data, dict) and is_frame(data):
         frame = open_frame(data, name, known)
         if frame.shape[0] != 1:

@@ -9,6 +9,7 @@ from hedgerow._data.arrays import PLAIN
 from hedgerow._data.labels import Labels
 from hedgerow._data.libraries import is_a, is_frame
 from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
+from hedgerow._data.sparse import is_sparse
 from hedgerow._data.time_index import Timeline
 
 
@@ -19,7 +20,7 @@ def _is_labelled_row(item: Any) -> bool:
 
 def is_stream(data: Any) -> bool:
     if isinstance(data, list | tuple):
-        return bool(data) and (is_block(data[0]) or _is_labelled_row(data[0]))
+        return bool(data) and (is_block(data[0]) or _is_labelled_row(data[0]) or is_sparse(data[0]))
     if isinstance(data, np.ndarray | str | bytes | Mapping) or hasattr(data, "shape"):
         return False
     return is_a(data, "pyarrow", "RecordBatchReader") or (isinstance(data, Iterable) and not is_frame(data))
@@ -36,6 +37,8 @@ def is_block(item: Any) -> bool:
 
 
 def _is_empty(block: Any) -> bool:
+    if is_sparse(block):
+        return not block.shape[0]
     return 0 in block.sizes.values() if is_a(block, "xarray", "DataArray", "Dataset") else not len(block)
 
 

@@ -1,7 +1,7 @@
 """The reference's checks and its loop over rounds."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeGuard
 
 import numpy as np
@@ -89,6 +89,14 @@ class ReferenceEngine(Shared):
                 f"round {t}: expert {losses.argmax()} and expert {losses.argmin()} are {np.ptp(losses)} "
                 f"apart, but the rate is tuned for scale={self.limits.spread}; pass a larger scale"
             )
+
+    def update_sparse(self, values: object, experts: object, payoffs: bool, /) -> None:
+        """Every round is dense here."""
+
+    def play_sparse(
+        self, block: Sequence[Block], payoffs: bool, history: dict[str, NDArray[Any]], first: int
+    ) -> int:
+        return 0
 
     def run_briefly(self, block: object, payoffs: bool, /) -> None:
         """No run is brief here."""

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hedgerow import _checks, _core, _data
-from hedgerow._data import Floats, Labels, Matrix
+from hedgerow._data import Floats, Labels, Matrix, sparse
+from hedgerow._data.series import as_floats
 from hedgerow._engine import Engine, Spec
 from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
@@ -161,18 +162,38 @@ class Learner(Saveable, Player[Result]):
         """The expert to follow in the coming round. It stays the same until `update`."""
         return self._engine.act()
 
-    def update(self, losses: Any = None, payoffs: Any = None) -> float:
-        """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`."""
-        if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
-            return paid
-        if losses is None and (paid := self._engine.update(payoffs, True)) is not None:
-            return 0.0 - paid
+    def update(self, losses: Any = None, payoffs: Any = None, *, experts: Any = None) -> float:
+        """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`.
+
+        With `experts`, a vector of their numbers, the values are theirs and every other expert's is 0.
+        """
+        if experts is None:
+            if payoffs is None and (paid := self._engine.update(losses, False)) is not None:
+                return paid
+            if losses is None and (paid := self._engine.update(payoffs, True)) is not None:
+                return 0.0 - paid
         data, name = _data.losses_or_payoffs(losses, payoffs)
+        if experts is not None or sparse.is_sparse(data):
+            paid = self._update_sparse(data, experts, name)
+            return paid if name == "losses" else 0.0 - paid
         row, labels = _data.as_row(data, name, self._labels)
         paid = self._engine.update(row, name == "payoffs")
         assert paid is not None
         self._labels = labels or self._labels
         return paid if name == "losses" else 0.0 - paid
+
+    def _update_sparse(self, values: Any, experts: Any, name: str) -> float:
+        update, payoffs, width = self._engine.update_sparse, name == "payoffs", self._spec.n_experts
+        if experts is None:
+            values, experts, width = sparse.row_entries(values, name)
+        if width == self._spec.n_experts and (paid := update(values, experts, payoffs)) is not None:
+            return paid
+        # Either they are in some other form, or they are bad, or the round needs the dense way.
+        values, experts = as_floats(values, name), sparse.as_experts(experts, width)
+        if width != self._spec.n_experts or (paid := update(values, experts, payoffs)) is None:
+            paid = self._engine.update(sparse.dense_row(values, experts, width, name), payoffs)
+        assert paid is not None
+        return paid
 
     def run(
         self,
@@ -186,8 +207,8 @@ class Learner(Saveable, Player[Result]):
         """Plays many rounds, carrying on from the present state.
 
         Args:
-            losses: A (rounds, experts) array, list, memory map or data frame, or an iterator of
-                rows or blocks. Bad input undoes the whole call, or for an iterator its bad item.
+            losses: A (rounds, experts) array, list, memory map, data frame or sparse matrix, or an
+                iterator of rows or blocks. Bad input undoes the whole call, or for an iterator its bad item.
             payoffs: The same, negated, in place of `losses`. A bandit's lie between 0 and `scale`.
             record: What to keep for each round in `Result.history`: any of "loss", "payoff",
                 "regret", "actions" and "weights".
@@ -215,7 +236,16 @@ class Learner(Saveable, Player[Result]):
         return _data.StreamReader(name).read
 
     def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
-        return self._engine.update(item, payoffs) is not None
+        if self._engine.update(item, payoffs) is not None:
+            return True
+        if not sparse.is_sparse(item) or item.shape not in [self._shape, (1, *self._shape)]:
+            return False
+        values, experts, _ = sparse.row_entries(item, "payoffs" if payoffs else "losses")
+        return self._engine.update_sparse(values, experts, payoffs) is not None
+
+    def _play_lazily(self, rows: sparse.SparseRows, first: int, payoffs: bool, flat: History) -> int:
+        stop = rows.sparse_until(first)
+        return self._engine.play_sparse(rows.entries(first, stop), payoffs, flat, first)
 
     def _result(self, history: History, payoffs: bool) -> Result:
         return Result(self._with(self._engine.copy()), history, self, payoffs)

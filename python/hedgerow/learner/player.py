@@ -8,7 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from hedgerow import _checks, _data
-from hedgerow._data import Labels, Matrix
+from hedgerow._data import Block, Labels, Matrix
+from hedgerow._data.sparse import SparseRows
 from hedgerow._engine import feed
 from hedgerow.report.progress import Progress
 
@@ -129,11 +130,38 @@ class Player(ABC, Generic[R]):
         if "payoff" in flat:
             flat.setdefault("loss", flat["payoff"])
         self._labels = matrix.labels or self._labels
-        feed(
-            zip(matrix.blocks()),
-            lambda first, block: self._engine.play(block, plan.name == "payoffs", flat, first, plan.threads),
-            bar,
-        )
+        if isinstance(matrix.source, SparseRows):
+            self._play_sparse(matrix, plan, flat, bar)
+        else:
+            self._play_blocks(matrix.blocks(), 0, plan, flat, bar)
         if "payoff" in flat:
             np.subtract(0.0, flat["loss"], out=flat["payoff"])
         return history
+
+    def _play_blocks(
+        self, blocks: Iterable[Block], first: int, plan: _Plan, flat: History, bar: Progress
+    ) -> None:
+        payoffs = plan.name == "payoffs"
+        feed(
+            zip(blocks),
+            lambda done, block: self._engine.play(block, payoffs, flat, first + done, plan.threads),
+            bar,
+        )
+
+    def _play_lazily(self, rows: SparseRows, first: int, payoffs: bool, flat: History) -> int:
+        """Plays some rounds from `first` on in less than O(N) each, if it can, and returns their number."""
+        return 0
+
+    def _play_sparse(self, matrix: Matrix, plan: _Plan, flat: History, bar: Progress) -> None:
+        """Plays densely what it cannot play lazily, and for twice as long each time, so that trying costs little."""
+        done, dense_blocks = 0, 1
+        while done < matrix.rounds:
+            if played := self._play_lazily(matrix.source, done, plan.name == "payoffs", flat):
+                bar(played)
+                done, dense_blocks = done + played, 1
+                continue
+            step = matrix.block_rows
+            stop = min(done + dense_blocks * step, matrix.rounds)
+            blocks = (matrix.rows(start, min(start + step, stop)) for start in range(done, stop, step))
+            self._play_blocks(blocks, done, plan, flat, bar)
+            done, dense_blocks = stop, 2 * dense_blocks

@@ -158,23 +158,26 @@ class SharingRecurrence(Recurrence):
 class FixedShareRecurrence(SharingRecurrence):
     """For a fixed rate, and a share that keeps the weights from underflowing."""
 
-    STATE: ClassVar[tuple[str, ...]] = ("posterior", "posterior_sum")
+    STATE: ClassVar[tuple[str, ...]] = ("posterior", "posterior_sum", "posterior_floor")
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         #: The weights after the last round's losses and before its sharing, up to a factor.
         self.posterior, self.posterior_sum = self.prior, 1.0
+        #: The core's sparse rounds leave this many times the prior out of `posterior`.
+        self.posterior_floor = 0.0
 
     def distribution(self, books: Books) -> Floats:
         alpha = self.share_before(books.rounds)
-        return (1 - alpha) * (self.posterior / self.posterior_sum) + alpha * self.prior
+        posterior = self.posterior + self.posterior_floor * self.prior
+        return (1 - alpha) * (posterior / self.posterior_sum) + alpha * self.prior
 
     def log_weights(self, books: Books) -> Floats:
         return log(self.distribution(books))
 
     def learn(self, losses: Floats, books: Books) -> None:
         self.posterior = self.distribution(books) * np.exp(-self.eta() * excess(losses, self.live(books)))
-        self.posterior_sum = float(self.posterior.sum())
+        self.posterior_sum, self.posterior_floor = float(self.posterior.sum()), 0.0
 
 
 class AdaShareRecurrence(FixedShareRecurrence):

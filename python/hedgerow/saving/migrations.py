@@ -34,7 +34,9 @@ def learner_state(record: Record, spec: Spec) -> dict[str, Floats]:
 
 
 def fitted(state: dict[str, Floats], spec: Spec) -> dict[str, Floats]:
-    """Any Fixed Share may be saved as tilts. This gives one learner, or copies of one, the form that it keeps."""
+    """Fixed Share may be saved as tilts, or without its zeros. This is for one learner, or copies of one."""
+    if spec.rule == "fixed_share":
+        state = {"posterior_floor": np.zeros_like(state["rounds"]), **state}
     if "tilts" not in state:
         return state
     if spec.rule == "log_share":

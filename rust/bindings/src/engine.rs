@@ -1,10 +1,12 @@
 //! A lone learner, for the Python layer to hold.
 
-use hedgerow_core::{Figure, History, Learners, thread_count};
+use std::borrow::Cow;
+
+use hedgerow_core::{Entries, Figure, History, Learners, thread_count};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyInt, PyList};
 
 use crate::arrays::{self, Floats, optional_window};
 use crate::calls::{LONG_WORK, compute, raise};
@@ -19,23 +21,46 @@ pub fn play(
     shared: &Shared<Learners>,
     block: &Bound<PyAny>,
     payoffs: bool,
-    mut history: Named,
+    history: Named,
     first: usize,
     threads: Option<usize>,
 ) -> PyResult<hedgerow_core::Result<usize>> {
     let (learners, threads) = (&mut shared.in_turn(block.py())?.state, thread_count(threads).map_err(raise)?);
     let (members, matrix) = (learners.members(), arrays::matrix(block, payoffs, learners.members())?);
-    let (start, length) = (first.saturating_mul(members), matrix.rounds.saturating_mul(members));
+    let size = matrix.size().saturating_mul(members);
+    let rows = (first.saturating_mul(members), matrix.rounds.saturating_mul(members));
+    recording(history, rows, matrix.width, |history| {
+        compute(block.py(), size, || learners.run(&matrix, history, threads))
+    })
+}
+
+/// Lends `length` values from `start` on of each record, and `width` times that of the weights.
+fn recording<T>(
+    mut history: Named,
+    (start, length): (usize, usize),
+    width: usize,
+    work: impl FnOnce(&mut History) -> T,
+) -> PyResult<T> {
     let [mut loss, mut regret, mut actions, mut weights] =
         ["loss", "regret", "actions", "weights"].map(|name| history.remove(name));
-    let size = length.saturating_mul(matrix.width);
-    let mut history = History {
+    Ok(work(&mut History {
         loss: optional_window(&mut loss, start, length)?,
         regret: optional_window(&mut regret, start, length)?,
         actions: optional_window(&mut actions, start, length)?,
-        weights: optional_window(&mut weights, start.saturating_mul(matrix.width), size)?,
+        weights: optional_window(&mut weights, start.saturating_mul(width), length.saturating_mul(width))?,
+    }))
+}
+
+/// Experts' numbers, as a list of integers or a vector of the usual types. Not floats, and not a mask.
+fn numbers<'a>(experts: &'a Bound<PyAny>) -> Option<Cow<'a, [i64]>> {
+    if let Ok(list) = experts.cast_exact::<PyList>() {
+        return list.iter().map(|item| item.cast_exact::<PyInt>().ok()?.extract().ok()).collect();
+    }
+    experts.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == 1)?;
+    let narrow = |_| {
+        arrays::values::<i32>(experts).map(|narrow| narrow.iter().map(|&expert| i64::from(expert)).collect())
     };
-    Ok(compute(block.py(), size, || learners.run(&matrix, &mut history, threads)))
+    arrays::values(experts).map(Cow::Borrowed).or_else(narrow).ok()
 }
 
 impl Engine {
@@ -111,6 +136,43 @@ impl Engine {
         let Some(losses) = arrays::row(row) else { return Ok(None) };
         let learner = &mut self.0.write(row.py())?.state;
         compute(row.py(), losses.len(), || learner.update(&losses, payoffs)).map(Some).map_err(raise)
+    }
+
+    /// Plays one sparse round. Returns `None`, and does nothing, unless it is plain and can be played lazily.
+    #[pyo3(signature = (values, experts, payoffs, /))]
+    fn update_sparse(
+        &self,
+        values: &Bound<PyAny>,
+        experts: &Bound<PyAny>,
+        payoffs: bool,
+    ) -> PyResult<Option<f64>> {
+        let (py, mut paid) = (values.py(), [0.0]);
+        let (Some(values), Some(experts)) = (arrays::row(values), numbers(experts)) else { return Ok(None) };
+        let starts = [0, values.len() as i64];
+        let Ok(entries) = Entries::new(&starts, &experts, &values) else { return Ok(None) };
+        let mut history = History { loss: Some(&mut paid), ..History::default() };
+        let played = self.0.write(py)?.state.run_sparse(&entries, payoffs, &mut history).map_err(raise)?;
+        Ok((played == 1).then_some(paid[0]))
+    }
+
+    /// As `play`, for the starts of some rows, and their experts and values. It may play none of them.
+    fn play_sparse(
+        &self,
+        block: [Bound<PyAny>; 3],
+        payoffs: bool,
+        history: Named,
+        first: usize,
+    ) -> PyResult<usize> {
+        let ([starts, experts, values], py) = (&block, block[0].py());
+        let (starts, learner) = (arrays::values(starts)?, &mut self.0.in_turn(py)?.state);
+        let entries =
+            Entries::new(starts, arrays::values(experts)?, arrays::values(values)?).map_err(raise)?;
+        let (rows, width) = ((first, starts.len() - 1), learner.n_experts());
+        let size = width.saturating_add(values.len()?);
+        recording(history, rows, width, |history| {
+            compute(py, size, || learner.run_sparse(&entries, payoffs, history))
+        })?
+        .map_err(raise)
     }
 
     /// Plays a whole matrix or none of it, and returns a copy of the learner. Returns `None`, and does
