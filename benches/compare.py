@@ -17,6 +17,7 @@ import jax
 import native
 import numpy as np
 import peers
+import scipy.sparse
 
 import hedgerow as hr
 
@@ -355,13 +356,30 @@ def sweep(rng, sizes):
         )
 
 
+def sparse(rng, sizes):
+    """Ten losses a round that are not zero."""
+    for n in sizes or (10**4, 10**6):
+        rounds = 300_000
+        experts = (rng.integers(0, n // 10, (rounds, 10)) + np.arange(10) * (n // 10)).ravel()
+        losses = scipy.sparse.csr_array(
+            (rng.random(len(experts)), experts, np.arange(rounds + 1) * 10), (rounds, n)
+        )
+        yield race(
+            f"Hedge, sparse, N={n}",
+            lambda: hr.Hedge(n, eta=TUNED).run(losses).total_loss,
+            {"numba": partial(peers.sparse_numba, losses.indptr, losses.indices, losses.data, n, TUNED)},
+            1,
+            within(1e-7),
+        )
+
+
 SECTIONS = {
     "hedge": partial(weighted, "hedge", TUNED, (2.5, 4, 5)),
     "fixed_share": partial(weighted, "fixed_share", TUNED, (2.5, 4, 5)),
     "hedge_steep": partial(weighted, "hedge", STEEP, (2, 2, 2)),
     "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
-    **{section.__name__: section for section in (c_given, c_default, forms)},
+    **{section.__name__: section for section in (c_given, c_default, forms, sparse)},
     **{section.__name__: section for section in (batch, sweep)},
 }
 
