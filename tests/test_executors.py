@@ -164,3 +164,24 @@ def test_a_killed_dask_worker_changes_no_result(dask, tmp_path):
         study(partial(losses, fatal=False))
     )
     assert (tmp_path / "killed").exists()
+
+
+class Follower:
+    """Puts all its weight on whoever was best in the last round."""
+
+    weights = np.full(3, 1 / 3)
+
+    def update(self, losses):
+        self.weights = np.eye(3)[losses.argmin()]
+
+
+@pytest.mark.parametrize("shape", [(30, 3), (17, 30, 3)], ids=str)
+def test_a_users_array_and_rule_travel(executor, shape):
+    payoffs = np.random.default_rng(0).random(shape, np.float32)
+    learners = {"own": Follower(), "bandit": hr.Exp3(3, horizon=30)}
+    study = partial(hr.simulate, learners, payoffs, replications=17, seed=0, payoffs=True)
+    found, last = study(executor=executor), payoffs.reshape(-1, 30, 3)[-1].astype(float)
+    assert bits(found) == bits(study())
+    assert_close(
+        found.total_payoff["own"][-1], last[0].mean() + last[range(1, 30), last[:-1].argmax(axis=1)].sum()
+    )

@@ -106,7 +106,9 @@ def test_a_study_plots_means_bands_and_bounds():
 
 def test_a_large_grid_stays_readable():
     study = hr.simulate(
-        {eta: hr.Hedge(2, eta=eta) for eta in np.geomspace(0.01, 1, 100)}, hr.environments.Alternating(2), 50
+        {str(eta): hr.Hedge(2, eta=eta) for eta in np.geomspace(0.01, 1, 100)},
+        hr.environments.Alternating(2),
+        50,
     )
     assert legend(study.plot(bounds=False))[10:] == ["90 more"]
     assert "(60 more)" in repr(study)

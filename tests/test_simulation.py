@@ -165,7 +165,7 @@ def failing(rng, rounds):
         (lambda rng, rounds: iter(lambda: [0, 0, 0], None), ValueError, "replication 0: .* gave more"),
         (lambda rng, rounds: rng.random((rounds, 4)), ValueError, "replication 0, .*3 experts"),
         (lambda rng, rounds: None, ValueError, "replication 0: .* must give a .* matrix .* not None"),
-        (np.ones((10, 3)), TypeError, "environment must be"),
+        ("losses.csv", TypeError, "environment must be"),
         (Alternating, TypeError, "environment must be"),
     ],
 )

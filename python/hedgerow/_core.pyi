@@ -179,7 +179,7 @@ def checkpoints(n_experts: int, rounds: int) -> list[int]: ...
 def replicates_side_by_side(replications: int, n_experts: int) -> bool: ...
 def simulate(
     learners: list[tuple[str, Spec]],
-    source: Generator | tuple[Floats, float, bool],
+    source: Generator | tuple[NDArray[Any], bool],
     design: tuple[int, int, bool, int, bool],
     replications: tuple[int, int],
     finals: Floats,

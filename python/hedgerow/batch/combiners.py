@@ -19,8 +19,8 @@ from hedgerow.forecast._run import keeping_partial
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
 from hedgerow.report.batch_combination import BatchCombination
-from hedgerow.saving.migrations import fitted
 from hedgerow.report.progress import Progress
+from hedgerow.saving.migrations import fitted
 
 # Marks the learners' state among the combiners' own.
 _OF_LEARNERS = "learner."

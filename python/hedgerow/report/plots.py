@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 # More colours than this cannot be told apart.
 _MOST_EXPERTS = 8
-_MOST_LEARNERS = 10
 _BEST_EXPERTS = 5
 _MOST_ROUNDS = 1000
 # Narrower stripes of weight than this blur into one another.
@@ -104,41 +103,6 @@ def plot_curve(
     if weights is not None:
         names = labels or [f"expert {expert}" for expert in range(weights.shape[1])]
         _weights_below(ax, np.arange(rounds[-1] - len(weights), rounds[-1]) + 1, weights, names)
-    return ax
-
-
-def plot_bands(
-    rounds: NDArray[Any],
-    bands: dict[Hashable, tuple[Floats, Floats, Floats | None]],
-    ylabel: str,
-    ax: "Axes | None",
-) -> "Axes":
-    """Each band is a mean, its margin and its bound. Of a large grid, only the best get a colour."""
-    ax = _axes(ax, ylabel)
-    best = set(sorted(bands, key=lambda name: bands[name][0][-1])[:_MOST_LEARNERS])
-    entries: list[tuple[Any, Hashable]] = []
-    extras: dict[str, Any] = {}
-    from_start = np.append(0, rounds)
-    for name, (mean, margin, bound) in bands.items():
-        mean, margin, colour = np.append(0, mean), np.append(0, margin), f"C{len(entries)}"
-        if name not in best:
-            extras[f"{len(bands) - len(best)} more"] = ax.plot(
-                from_start, mean, color=_GREY, linewidth=0.7, zorder=0
-            )[0]
-            continue
-        entries.append((ax.plot(from_start, mean, color=colour)[0], name))
-        ax.fill_between(from_start, mean - margin, mean + margin, color=colour, alpha=0.25, linewidth=0)
-        if bound is not None:
-            ax.plot(rounds, bound, color=colour, linestyle="--", linewidth=1)
-            extras["bound"] = (
-                extras.get("bound") or ax.plot([], [], color="0.3", linestyle="--", linewidth=1)[0]
-            )
-    # A loose bound must not flatten the curves that the plot is about.
-    top = max(np.max(mean, where=np.isfinite(mean), initial=0) for mean, _, _ in bands.values())
-    if 0 < 4 * top < ax.get_ylim()[1]:
-        lowest = min(np.min(mean, where=np.isfinite(mean), initial=0) for mean, _, _ in bands.values())
-        ax.set_ylim(1.1 * lowest - 0.1 * top, 4 * top)
-    _legend(ax, entries + [(handle, label) for label, handle in extras.items()])
     return ax
 
 

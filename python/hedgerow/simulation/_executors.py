@@ -9,6 +9,7 @@ import queue
 import tempfile
 import time
 import traceback
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
@@ -126,17 +127,29 @@ class _Tasks:
                 self.failures[replications.start] = outcome
 
 
-def distribute(plan: Plan, executor: Any, out: Measures, threads: int, report: Report) -> None:
-    """Does what `run` does for all the replications, on a `concurrent.futures` executor or Dask."""
+def distribute(
+    plan: Plan,
+    executor: Any,
+    out: Measures,
+    threads: int,
+    report: Report,
+    narrowed: Callable[[range], Plan] | None = None,
+    most_tasks: int = MOST_SHARES,
+) -> None:
+    """Does what `run` does for all the replications, on a `concurrent.futures` executor or Dask.
+
+    `narrowed` gives a task a smaller plan, which does for its replications.
+    """
     is_dask = hasattr(executor, "get_executor")
     submit = partial(executor.submit, pure=False) if is_dask else executor.submit
     tasks, sign, total, share = _Tasks(plan, out, report), _StopSign(), len(out.finals), plan.design.share
     shares = math.ceil(total / share)
-    count = min(shares, MOST_SHARES)
+    count = min(shares, MOST_SHARES, most_tasks)
     edges = [min(shares * task // count * share, total) for task in range(count + 1)]
     try:
         for replications in itertools.starmap(range, itertools.pairwise(edges)):
-            tasks.add(submit(_task, plan, replications, threads, sign), replications)
+            part = plan if narrowed is None else narrowed(replications)
+            tasks.add(submit(_task, part, replications, threads, sign), replications)
         tasks.collect_all()
         if tasks.failures:
             failed = min(tasks.failures)

@@ -1,53 +1,78 @@
 """Plays replications in this process: in the core if it can, or else through each learner's `run`."""
 
+import time
+from dataclasses import replace
+
 import numpy as np
 
 from hedgerow import _core, _data
 from hedgerow._data import Floats
 from hedgerow.simulation._by_run import replicate
+from hedgerow.simulation._given import Given
 from hedgerow.simulation._measures import Measures
 from hedgerow.simulation._plan import MOST_VALUES, Plan, Report, blaming
+
+# Seconds for which a user's losses are gathered before they are played, so that progress shows.
+_GATHERING = 0.05
+# The core plays this many replications ahead of a user's own rules: a whole number of vectors.
+_AHEAD_OF_OWN_RULES = 32
 
 
 def run(plan: Plan, replications: range, out: Measures, threads: int | None, report: Report) -> None:
     """Writes each replication's measures as it ends. Of several that fail, the lowest one raises."""
     # A user's losses are gathered for the core a few whole replications at a time.
     together = MOST_VALUES // (plan.design.rounds * plan.n_experts) // 8 * 8
-    has_labels = any(template.learner.labels for template in plan.templates.values())
-    if plan.is_all_in_rust and plan.built_in is not None:
-        _in_core(plan, plan.built_in._checked()._generator(), replications, out, threads, report)
-    elif plan.is_all_in_rust and together and not has_labels:
-        for first in range(0, len(replications), plan.design.share):
-            end = min(first + plan.design.share, len(replications))
-            for start in range(first, end, together):
-                stop = min(start + together, end)
-                _gathered(plan, replications[start:stop], out.part(start, stop), report)
-    else:
+    is_ready = plan.built_in is not None or (plan.given is not None and plan.given.in_place)
+    # A function's losses may have labels, which each learner must match for itself.
+    matches = plan.given is None and any(template.labels for template in plan.templates.values())
+    if not plan.ours or not plan.is_all_in_rust or (not is_ready and (matches or not together)):
         for row, replication in enumerate(replications):
-            out.record(row, replicate(plan, replication, threads, report))
+            out.record(row, *replicate(plan, replication, threads, report))
+    elif is_ready:
+        _play(plan, replications, out, threads, report)
+    else:
+        room = np.empty((min(together, len(replications)), plan.design.rounds, plan.n_experts))
+        start, share = 0, plan.design.share
+        while start < len(replications):
+            # Whole shares, or a part of one.
+            edge = (start + together) // share * share
+            stop = min(edge if edge > start else start + together, len(replications))
+            start += _gathered(plan, replications[start:stop], room, out.part(start, stop), threads, report)
 
 
-def _gathered(plan: Plan, replications: range, out: Measures, report: Report) -> None:
-    losses, count = np.empty((len(replications), plan.design.rounds, plan.n_experts)), 0
+def _gathered(
+    plan: Plan, replications: range, room: Floats, out: Measures, threads: int | None, report: Report
+) -> int:
+    """Plays the first replications, or all, and returns their number."""
+    count, due = 0, time.monotonic() + _GATHERING
     try:
-        for replication, room in zip(replications, losses, strict=True):
-            _read(plan, replication, room, report)
+        for replication in replications:
+            _read(plan, replication, room[count], report)
             count += 1
+            if (replication + 1) % plan.design.share == 0 and time.monotonic() > due:
+                break
     finally:
         # Those before a failure are played all the same, and may fail first.
         if count:
-            _in_core(plan, losses[:count], replications[:count], out.part(0, count), 1, report)
+            gathered = replace(plan, environment=Given(room[:count], first=replications.start))
+            _play(gathered, replications[:count], out.part(0, count), threads, report)
+    return count
 
 
 def _read(plan: Plan, replication: int, out: Floats, report: Report) -> None:
     reader, labels, filled = None, None, 0
     for item in plan.items(replication):
         report(0)
-        if not filled and type(item) is np.ndarray and item.shape == out.shape and item.dtype.char in "?lfd":
+        if (
+            not filled
+            and type(item) is np.ndarray
+            and item.shape == out.shape
+            and item.dtype.char in "?bBhHilefd"
+        ):
             out[:], filled = item, len(out)
             continue
         with blaming(replication, next(iter(plan.templates))):
-            reader = reader or _data.StreamReader("losses")
+            reader = reader or _data.StreamReader(plan.noun)
             if (matrix := reader.read(item, labels)) is None:
                 continue
             matrix.check_width(plan.n_experts)
@@ -58,20 +83,39 @@ def _read(plan: Plan, replication: int, out: Floats, report: Report) -> None:
     plan.check_rounds(replication, filled)
 
 
-def _in_core(
-    plan: Plan,
-    source: _core.Generator | Floats,
-    replications: range,
-    out: Measures,
-    threads: int | None,
-    report: Report,
-) -> None:
-    """`source` generates the losses, or holds a matrix of them for each replication."""
-    specs = [(repr(name), template.learner._spec) for name, template in plan.templates.items()]
+def _play(plan: Plan, replications: range, out: Measures, threads: int | None, report: Report) -> None:
+    """For an environment that the core can read. A user's own rules follow it on the same losses."""
+    if len(ours := plan.ours) == len(plan.templates):
+        return _in_core(plan, replications, out, threads, report)
+    core = replace(plan, templates={**ours}, design=plan.design.with_curves())
+    own = replace(plan, templates={name: rule for name, rule in plan.templates.items() if name not in ours})
+    places = {name: place for place, name in enumerate([*ours, *own.templates])}
+    order = [places[name] for name in plan.templates]
+    for start in range(0, len(replications), _AHEAD_OF_OWN_RULES):
+        some, failure = replications[start : start + _AHEAD_OF_OWN_RULES], None
+        try:
+            _in_core(core, some, ahead := core.allocate(len(some)), threads, lambda _: report(0))
+        except ValueError as error:
+            failure = error
+        for row, finished in enumerate(ahead.finished()):
+            if not finished:
+                break
+            finals, regrets = replicate(own, some[row], threads, report)
+            out.record(
+                start + row,
+                np.concatenate([ahead.finals[row], finals])[order],
+                np.concatenate([ahead.curves[row], regrets])[order],
+            )
+        if failure is not None:
+            raise failure
+
+
+def _in_core(plan: Plan, replications: range, out: Measures, threads: int | None, report: Report) -> None:
+    specs = [(repr(name), template.learner._spec) for name, template in plan.ours.items()]
 
     def play(start: int, stop: int) -> None:
         span, part = replications[start:stop], out.part(start, stop)
-        losses = source if isinstance(source, _core.Generator) else _described(source[start:stop])
+        losses = _source(plan.narrowed(span))
         _core.simulate(
             specs, losses, plan.design, (span.start, span.stop), part.finals, part.curves, threads, report
         )
@@ -88,7 +132,8 @@ def _in_core(
     raise first_to_fail
 
 
-def _described(losses: Floats) -> tuple[Floats, float, bool]:
-    """With the rounds first, their size, and whether all are 0 or 1."""
-    size = float(np.nan_to_num(np.abs(losses).max(), nan=np.inf))
-    return losses.swapaxes(0, 1), size, size <= 1 and bool(((losses == 0) | (losses == 1)).all())
+def _source(plan: Plan) -> _core.Generator | tuple[_data.Block, bool]:
+    if plan.given is not None:
+        return plan.given.for_the_core(), plan.payoffs
+    assert plan.built_in is not None
+    return plan.built_in._checked()._generator()

@@ -46,12 +46,16 @@ class Design(NamedTuple):
             rounds, seed, side_by_side, math.ceil(share / _LANES) * _LANES if side_by_side else share, curves
         )
 
+    def with_curves(self) -> Self:
+        """A design that gives the same figures, and each replication's curve."""
+        return self._replace(share=_LANES if self.side_by_side else 1, keeps_curves=True)
+
 
 class Measures(NamedTuple):
     """From a share's start on. The two regrets are to the best expert and the planted path."""
 
     design: Design
-    #: (replications, learners, 3): the total loss and the two regrets.
+    #: (replications, learners, 4): the total loss, the two regrets, and the spread of the losses or NaN.
     finals: Floats
     #: (replications, learners, checkpoints, 2 regrets), or in their place
     #: (shares, learners, checkpoints, 2 regrets, 2): their sum and their sum of squares.
@@ -59,7 +63,7 @@ class Measures(NamedTuple):
 
     @classmethod
     def blank(cls, design: Design, replications: int, learners: int, points: int) -> Self:
-        finals = _data.allocate((replications, learners, 3))
+        finals = _data.allocate((replications, learners, 4))
         finals[:, -1, 0] = np.nan
         if design.keeps_curves:
             return cls(design, finals, _data.allocate((replications, learners, points, 2)))
@@ -75,12 +79,11 @@ class Measures(NamedTuple):
             self.design, self.finals[start:stop], self.curves[start // share : math.ceil(stop / share)]
         )
 
-    def record(self, row: int, points: Floats) -> None:
-        """Takes in one replication's (learners, checkpoints, 3) measures."""
-        regrets = points[..., 1:]
+    def record(self, row: int, finals: Floats, regrets: Floats) -> None:
+        """Takes in one replication's finals, and its (learners, checkpoints, 2) regrets."""
         if self.design.keeps_curves:
             self.curves[row] = regrets
         else:
             with np.errstate(over="ignore"):
                 self.curves[row // self.design.share] += np.stack([regrets, regrets**2], axis=-1)
-        self.finals[row] = points[:, -1]
+        self.finals[row] = finals

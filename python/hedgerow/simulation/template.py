@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hedgerow._data import Labels
 from hedgerow.learner.base import Learner
 
 
@@ -10,6 +11,14 @@ class Template:
 
     def __init__(self, learner: Learner) -> None:
         self.learner = learner._with(None)
+
+    @property
+    def n_experts(self) -> int:
+        return self.learner.n_experts
+
+    @property
+    def labels(self) -> Labels | None:
+        return self.learner.labels
 
     def __getstate__(self) -> tuple[type[Learner], dict[str, Any]]:
         return type(self.learner), vars(self.learner)

@@ -3,7 +3,7 @@
 use hedgerow_core::simulate::{
     self as core, Curves, Cycle, Entrant, Environment, Losses, Results, Simulation,
 };
-use hedgerow_core::{Error, Matrix, thread_count};
+use hedgerow_core::{Error, thread_count};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -81,11 +81,12 @@ pub struct Design {
     keeps_curves: bool,
 }
 
-/// A generator, or a (rounds, replications, experts) array with the size of its losses and whether all are 0 or 1.
+/// A generator, or an array and whether it holds payoffs. Its axes are the rounds, perhaps the replications,
+/// and the experts.
 #[derive(FromPyObject)]
 pub enum Source<'py> {
     Generated(Bound<'py, Generator>),
-    Given(Bound<'py, PyAny>, f64, bool),
+    Given(Bound<'py, PyAny>, bool),
 }
 
 /// Plays some replications, and writes their finals and their curves or sums.
@@ -109,12 +110,12 @@ pub fn simulate(
         .collect::<PyResult<Vec<_>>>()?;
     let losses = match &source {
         Source::Generated(generator) => Losses::Generated(&generator.get().0),
-        &Source::Given(ref array, size, binary) => {
-            let matrix = arrays::matrix(array, false, replications.clone().count())?;
+        &Source::Given(ref array, payoffs) => {
+            let matrix = arrays::matrix(array, payoffs, replications.clone().count())?;
             if matrix.rounds as u64 != design.rounds {
                 return Err(PyValueError::new_err("the array does not hold every round"));
             }
-            Losses::Given { matrix: Matrix { binary, ..matrix }, size }
+            Losses::Given(matrix)
         }
     };
     let Design { rounds, seed, side_by_side, share, keeps_curves } = design;

@@ -11,7 +11,7 @@ mod state;
 mod store;
 
 pub(crate) use curve::Curve;
-pub(crate) use driver::{extend_curve, rounds_until_booking};
+pub(crate) use driver::{Workspace, extend_curve, rounds_until_booking};
 pub use figures::Figure;
 pub use members::member_seed;
 pub use run::History;

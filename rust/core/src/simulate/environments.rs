@@ -65,11 +65,6 @@ impl Environment {
         }
     }
 
-    /// Whether every loss is 0 or 1.
-    pub(super) fn is_binary(&self) -> bool {
-        !matches!(self, Self::Gaussian { .. } | Self::Alternating { .. })
-    }
-
     /// At least the size of a usual loss.
     pub(super) fn size(&self) -> f64 {
         let Self::Gaussian { means, deviations } = self else { return 1.0 };
@@ -134,6 +129,11 @@ impl Realization<'_> {
             .skip(first)
             .map(clipped)
             .take_while(|(rounds, _)| !rounds.is_empty())
+    }
+
+    /// Whether every loss is 0 or 1.
+    pub(super) fn is_binary(&self) -> bool {
+        !matches!(self.environment, Environment::Gaussian { .. } | Environment::Alternating { .. })
     }
 
     pub fn has_path(&self) -> bool {

@@ -5,13 +5,15 @@ use std::ops::Range;
 use super::environments::Realization;
 use crate::error::Result;
 use crate::memory;
-use crate::simd::{Each, Lanes, for_lanes};
+use crate::simd::{Each, Lanes, WIDEST, for_lanes, vectorized};
 use crate::sweep::Rows;
 
-/// At the end: the total loss, the regret, and the regret to the planted path.
-const FINALS: usize = 3;
+/// At the end: the total loss, the regret, the regret to the planted path, and the spread of the losses.
+const FINALS: usize = 4;
 /// At a checkpoint: the two regrets.
 const REGRETS: usize = 2;
+/// Of a regret over some replications: its sum and its sum of squares.
+const MOMENTS: usize = 2;
 
 /// For some replications, with the learners as the next axis.
 pub struct Results<'a> {
@@ -34,10 +36,14 @@ impl<'a> Results<'a> {
                 Curves::Each(values.split_off_mut(..count * learners * points * REGRETS)?)
             }
             Curves::Summed(values) => {
-                Curves::Summed(values.split_off_mut(..learners * points * 2 * REGRETS)?)
+                Curves::Summed(values.split_off_mut(..learners * points * REGRETS * MOMENTS)?)
             }
         };
         Some(Self { finals: self.finals.split_off_mut(..count * learners * FINALS)?, curves })
+    }
+
+    pub(super) fn keeps_sums(&self) -> bool {
+        matches!(self.curves, Curves::Summed(_))
     }
 
     /// Records one learner of `learners` in the `replications` that a track's lanes stand for.
@@ -48,56 +54,77 @@ impl<'a> Results<'a> {
         learner: usize,
         learners: usize,
     ) {
-        let (lanes, points) = (track.lanes, track.regrets.len() / (REGRETS * track.lanes));
+        let Track { lanes, ref curve, .. } = *track;
         match &mut self.curves {
             Curves::Each(values) => {
+                let length = curve.len() / lanes;
                 for (lane, replication) in replications.clone().enumerate() {
-                    let out = &mut values[(replication * learners + learner) * points * REGRETS..]
-                        [..points * REGRETS];
+                    let out = &mut values[(replication * learners + learner) * length..][..length];
                     out.iter_mut()
-                        .zip(track.regrets[lane..].iter().step_by(lanes))
+                        .zip(curve[lane..].iter().step_by(lanes))
                         .for_each(|(out, regret)| *out = *regret);
                 }
             }
             Curves::Summed(values) => {
-                let (regrets, count, sums) =
-                    (&track.regrets[..], replications.len(), &mut values[learner * points * 2 * REGRETS..]);
-                for_lanes!(lanes, add_moments(regrets: &[f64], count: usize, sums: &mut [f64]));
+                let (sums, more) = (&mut values[learner * curve.len()..], &curve[..]);
+                vectorized!(add_moments::<Four>(sums: &mut [f64], more: &[f64]));
             }
         }
-        let last = &track.regrets[(points - 1) * REGRETS * lanes..];
         for (lane, replication) in replications.enumerate() {
-            let finals = [track.total_loss[lane], last[lane], last[lanes + lane]];
-            self.finals[(replication * learners + learner) * FINALS..][..FINALS].copy_from_slice(&finals);
+            let finals = [&track.total_loss, &track.regrets[0], &track.regrets[1], &track.spread];
+            self.finals[(replication * learners + learner) * FINALS..][..FINALS]
+                .copy_from_slice(&finals.map(|values| values[lane]));
         }
     }
 }
 
+/// A vector holds the moments of one checkpoint.
 #[inline(always)]
-fn add_moments<X: Lanes>(regrets: &[f64], count: usize, sums: &mut [f64]) {
-    let real = X::first_lanes(count);
-    for (regrets, [sum, squares]) in regrets.chunks_exact(X::LEN).zip(sums.as_chunks_mut().0) {
-        let regrets = X::load(regrets).or_else(real, 0.0);
-        (*sum, *squares) = (*sum + regrets.sum(), *squares + (regrets * regrets).sum());
+fn add_moments<V: Lanes>(sums: &mut [f64], more: &[f64]) {
+    for (sums, more) in sums.chunks_exact_mut(V::LEN).zip(more.chunks_exact(V::LEN)) {
+        (V::load(sums) + V::load(more)).store(sums);
     }
 }
 
 /// One learner's measures, in one replication or in one for each lane.
 pub(super) struct Track {
     lanes: usize,
+    /// Whether the curve has the moments of each regret over the lanes, in place of a vector of it.
+    summed: bool,
+    /// How many lanes stand for a replication of their own.
+    count: usize,
     pub total_loss: Each,
-    /// For each checkpoint, a vector of each of the two regrets.
-    regrets: Vec<f64>,
+    /// NaN unless the losses may be of any size.
+    pub spread: Each,
+    /// At the latest checkpoint.
+    regrets: [Each; REGRETS],
+    curve: Vec<f64>,
 }
 
 impl Track {
-    pub fn new(lanes: usize, points: usize) -> Result<Self> {
-        Ok(Self { lanes, total_loss: Each::default(), regrets: memory::zeros(points * REGRETS * lanes)? })
+    pub fn new(lanes: usize, points: usize, summed: bool) -> Result<Self> {
+        let curve = memory::zeros(points * REGRETS * if summed { MOMENTS } else { lanes })?;
+        let unknown = [f64::NAN; WIDEST];
+        Ok(Self {
+            lanes,
+            summed,
+            count: 0,
+            total_loss: unknown,
+            spread: unknown,
+            regrets: [unknown; REGRETS],
+            curve,
+        })
     }
 
-    /// A checkpoint's regrets, to the best expert and to the planted path.
-    pub fn at(&mut self, point: usize) -> (&mut [f64], &mut [f64]) {
-        self.regrets[point * REGRETS * self.lanes..][..REGRETS * self.lanes].split_at_mut(self.lanes)
+    pub fn restart(&mut self, count: usize) {
+        (self.count, self.total_loss) = (count, Each::default());
+    }
+
+    /// Takes a checkpoint's regrets, to the best expert and to the planted path.
+    pub fn take(&mut self, point: usize, regrets: [Each; REGRETS]) {
+        self.regrets = regrets;
+        let track = self;
+        for_lanes!(track.lanes, take(track: &mut Track, point: usize));
     }
 
     /// Takes the regrets at a chunk's checkpoints from what was paid in each of its rounds.
@@ -107,22 +134,57 @@ impl Track {
     }
 }
 
+/// Writes a checkpoint's regrets, or their moments over the lanes that are `summed`.
+#[inline(always)]
+fn write<X: Lanes>(curve: &mut [f64], point: usize, summed: Option<X::Mask>, [best, planted]: [X; REGRETS]) {
+    if let Some(real) = summed {
+        let out = &mut curve[point * REGRETS * MOMENTS..][..REGRETS * MOMENTS];
+        out[..MOMENTS].copy_from_slice(&moments(best.or_else(real, 0.0)));
+        out[MOMENTS..].copy_from_slice(&moments(planted.or_else(real, 0.0)));
+    } else {
+        let out = &mut curve[point * REGRETS * X::LEN..][..REGRETS * X::LEN];
+        best.store(out);
+        planted.store(&mut out[X::LEN..]);
+    }
+}
+
+#[inline(always)]
+fn moments<X: Lanes>(values: X) -> [f64; MOMENTS] {
+    let squares = values * values;
+    if const { X::LEN == 1 } {
+        return [values.lane(0), squares.lane(0)];
+    }
+    [total(values.each()), total(squares.each())]
+}
+
+/// Halves first and neighbours next, so that the compiler can share the shuffles among several sums.
+#[inline(always)]
+fn total(lanes: Each) -> f64 {
+    ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]))
+}
+
+#[inline(always)]
+fn take<X: Lanes>(track: &mut Track, point: usize) {
+    let regrets = [X::load(&track.regrets[0]), X::load(&track.regrets[1])];
+    write(&mut track.curve, point, track.summed.then_some(X::first_lanes(track.count)), regrets);
+}
+
 #[inline(always)]
 fn follow<X: Lanes>(track: &mut Track, paid: &[f64], comparators: &Comparators) {
-    let mut total = X::load(&track.total_loss);
-    let regrets =
-        track.regrets[comparators.first_point * REGRETS * X::LEN..].chunks_exact_mut(REGRETS * X::LEN);
-    let points = (paid.len() / X::LEN).div_ceil(comparators.stride);
-    let mut paid = paid.chunks_exact(X::LEN);
-    for (totals, regrets) in comparators.totals.chunks_exact(REGRETS * X::LEN).zip(regrets).take(points) {
-        for _ in 0..comparators.stride {
-            let Some(paid) = paid.next() else { break };
-            total = total + X::load(paid);
+    let (mut total, mut regrets) = (X::load(&track.total_loss), [X::splat(f64::NAN); REGRETS]);
+    let (curve, summed) = (&mut track.curve[..], track.summed.then_some(X::first_lanes(track.count)));
+    let Comparators { stride, first_point, ref totals, .. } = *comparators;
+    let (rounds, totals) = (paid.len() / X::LEN, &totals[..]);
+    for (row, paid) in paid.chunks_exact(X::LEN).enumerate() {
+        total = total + X::load(paid);
+        if (row + 1) & (stride - 1) == 0 || row + 1 == rounds {
+            let point = row >> stride.trailing_zeros();
+            let totals = &totals[point * REGRETS * X::LEN..][..REGRETS * X::LEN];
+            regrets = [total - X::load(totals), total - X::load(&totals[X::LEN..])];
+            write(curve, first_point + point, summed, regrets);
         }
-        (total - X::load(totals)).store(regrets);
-        (total - X::load(&totals[X::LEN..])).store(&mut regrets[X::LEN..]);
     }
-    track.total_loss = total.each();
+    (track.total_loss, track.regrets) = (total.each(), [regrets[0].each(), regrets[1].each()]);
 }
 
 /// The running totals of the experts and of the planted path, which all the learners share.

@@ -1,5 +1,6 @@
 //! Learners against an environment, over many replications.
 
+mod chunk;
 mod environments;
 mod measures;
 mod plan;

@@ -15,7 +15,7 @@ const WIDE_CHUNK: usize = 1 << 23;
 /// With fewer values than this between checkpoints, stopping the learners at each would take most of the time.
 const LEAST_BETWEEN_STOPS: u64 = 2048;
 /// Plain sums of losses up to this size give regrets as well as the learners' own books do.
-const TAME: f64 = 1e4;
+pub(super) const TAME: f64 = 1e4;
 
 pub struct Entrant<'a> {
     pub name: &'a str,
@@ -25,11 +25,8 @@ pub struct Entrant<'a> {
 #[derive(Clone, Copy)]
 pub enum Losses<'a> {
     Generated(&'a Environment),
-    /// A member for each of the replications to be run, and at least the size of its losses.
-    Given {
-        matrix: Matrix<'a>,
-        size: f64,
-    },
+    /// A member for each of the replications to be run, or one matrix that they all meet.
+    Given(Matrix<'a>),
 }
 
 pub struct Simulation<'a> {
@@ -61,7 +58,7 @@ impl Simulation<'_> {
     pub(super) fn width(&self) -> usize {
         match self.losses {
             Losses::Generated(environment) => environment.width(),
-            Losses::Given { matrix, .. } => matrix.width,
+            Losses::Given(matrix) => matrix.width,
         }
     }
 
@@ -83,14 +80,11 @@ impl Simulation<'_> {
     }
 
     /// Whether the learners stop at each checkpoint to have their books read. Otherwise they play on,
-    /// and the regrets come from running sums.
+    /// and the regrets come from running sums, until given losses turn out to be wild.
     pub(super) fn stops_at_checkpoints(&self) -> bool {
-        let size = match self.losses {
-            Losses::Generated(environment) => environment.size(),
-            Losses::Given { size, .. } => size,
-        };
+        let wild = matches!(self.losses, Losses::Generated(environment) if environment.size() > TAME);
         let between = self.stride().saturating_mul((self.width() * self.lanes()) as u64);
-        between >= LEAST_BETWEEN_STOPS || self.is_reactive() || size > TAME
+        between >= LEAST_BETWEEN_STOPS || self.is_reactive() || wild
     }
 
     /// How many rounds to generate at a time: a power of two, so that chunks and checkpoints cut each other evenly.

@@ -1,18 +1,19 @@
 //! Plays replications on one thread: one at a time, or one in each lane.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::chunk::Chunk;
 use super::measures::{Comparators, Results, Track};
 use super::plan::{Losses, Simulation};
 use crate::error::{Error, Result};
-use crate::input::{Block, Matrix, Reader};
-use crate::learners::{Figure, History, Learners, member_seed};
+use crate::input::Matrix;
+use crate::learners::{Figure, History, Learners, Workspace, member_seed};
 use crate::memory::{self, Buffer};
 use crate::moments::pieces;
 use crate::rules::rule::Kept;
-use crate::simd::{Lanes, WIDEST, for_lanes};
-use crate::sweep::Rows;
+use crate::simd::{Each, WIDEST};
 use crate::threads;
 
 /// What the workers and the waiting caller tell each other.
@@ -28,11 +29,17 @@ struct Contestant {
     /// As they start each replication.
     fresh: Learners,
     track: Track,
-    /// What was paid in each round of the last chunk.
-    paid: Buffer,
+    /// What the lifts of the chunks have added to its books.
+    lifted: f64,
     /// Against the adversary, the losses of the coming round.
     punishments: Vec<f64>,
     outcome: Result<()>,
+}
+
+thread_local! {
+    /// For learners that play past the checkpoints: their workspace, and what they paid in each round.
+    /// They all share it, so that it stays in the first-level cache.
+    static ROOM: RefCell<(Workspace, Buffer)> = RefCell::default();
 }
 
 /// All that a thread keeps from replication to replication.
@@ -40,29 +47,19 @@ pub(super) struct Worker<'a> {
     simulation: &'a Simulation<'a>,
     signals: &'a Signals,
     threads: usize,
-    stops: bool,
     chunk_rows: usize,
     contestants: Vec<Contestant>,
     comparators: Comparators,
-    chunk: Buffer,
-    reader: Reader,
-}
-
-#[inline(always)]
-fn read<X: Lanes>(
-    reader: &mut Reader,
-    matrix: &Matrix,
-    members: Range<usize>,
-    rows: Range<usize>,
-    out: &mut [f64],
-) -> Result<()> {
-    let Block { rows, .. } = reader.read::<X>(matrix, members, rows, 1)?;
-    out.chunks_exact_mut(rows.length).enumerate().for_each(|(row, out)| out.copy_from_slice(rows.row(row)));
-    Ok(())
+    chunk: Chunk,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(simulation: &'a Simulation<'a>, signals: &'a Signals, threads: usize) -> Result<Self> {
+    pub fn new(
+        simulation: &'a Simulation<'a>,
+        signals: &'a Signals,
+        threads: usize,
+        summed: bool,
+    ) -> Result<Self> {
         let (lanes, width, points) = (simulation.lanes(), simulation.width(), simulation.points());
         let enter = |spec| {
             let mut fresh = Learners::new(spec, 0)?;
@@ -72,8 +69,8 @@ impl<'a> Worker<'a> {
             }
             fresh.curve = None;
             let punishments = memory::zeros(if simulation.is_reactive() { width * lanes } else { 0 })?;
-            let (learners, track) = (fresh.snapshot(), Track::new(lanes, points)?);
-            Ok(Contestant { learners, fresh, track, paid: Buffer::default(), punishments, outcome: Ok(()) })
+            let (learners, track) = (fresh.snapshot(), Track::new(lanes, points, summed)?);
+            Ok(Contestant { learners, fresh, track, lifted: 0.0, punishments, outcome: Ok(()) })
         };
         let contestants =
             simulation.entrants.iter().map(|entrant| enter(&entrant.spec)).collect::<Result<Vec<_>>>()?;
@@ -82,9 +79,8 @@ impl<'a> Worker<'a> {
             .chunk_rows(contestants.iter().any(|entered| entered.learners.kind.tiles.is_some()), stops);
         let comparators =
             Comparators::new(lanes, if stops { 0 } else { width }, simulation.stride(), points)?;
-        // One row more, so that the last row's vectors can be read whole.
-        let (chunk, reader) = (Buffer::new((chunk_rows + 1) * width * lanes)?, Reader::default());
-        Ok(Self { simulation, signals, threads, stops, chunk_rows, contestants, comparators, chunk, reader })
+        let chunk = Chunk::new(width, lanes, chunk_rows)?;
+        Ok(Self { simulation, signals, threads, chunk_rows, contestants, comparators, chunk })
     }
 
     /// Plays some replications of a run that starts with the replication `first`.
@@ -107,66 +103,51 @@ impl<'a> Worker<'a> {
 
     fn replicate(&mut self, replications: Range<u64>, first: u64) -> Result<()> {
         let (simulation, count) = (self.simulation, replications.end - replications.start);
-        let (lanes, width) = (simulation.lanes(), simulation.width());
+        let lanes = simulation.lanes();
         let numbers: [u64; WIDEST] =
             std::array::from_fn(|lane| replications.start + (lane as u64).min(count - 1));
         let realization = match simulation.losses {
             Losses::Generated(environment) => {
                 Some(environment.realize(simulation.rounds, simulation.seed, &numbers[..lanes])?)
             }
-            Losses::Given { .. } => None,
+            Losses::Given(_) => None,
         };
         self.comparators.reset(realization.as_ref().is_some_and(|found| found.has_path()));
         for contestant in &mut self.contestants {
-            contestant.restart(|lane| member_seed(simulation.seed, numbers[lane]))?;
+            contestant.restart(count as usize, |lane| member_seed(simulation.seed, numbers[lane]))?;
         }
         let steady_leader = if let Losses::Generated(environment) = simulation.losses {
             environment.steady_leader()
         } else {
             None
         };
+        let has_bandit = self.contestants.iter().any(|entered| entered.learners.kind.is_bandit());
+        let mut stops = simulation.stops_at_checkpoints();
         for start in (0..simulation.rounds).step_by(self.chunk_rows) {
-            let rows = (simulation.rounds - start).min(self.chunk_rows as u64) as usize;
-            let out = &mut self.chunk[..rows * width * lanes];
-            let binary = match (&realization, simulation.losses) {
-                (_, Losses::Given { ref matrix, .. }) => {
-                    let (reader, members) = (
-                        &mut self.reader,
-                        (replications.start - first) as usize..(replications.end - first) as usize,
-                    );
-                    let rows = start as usize..start as usize + rows;
-                    for_lanes!(lanes, read(reader: &mut Reader, matrix: &Matrix<'_>, members: Range<usize>, rows: Range<usize>, out: &mut [f64]) -> Result<()>)?;
-                    matrix.binary
-                }
-                (realization, Losses::Generated(environment)) => {
-                    realization.iter().for_each(|found| found.fill(start, out, self.threads));
-                    environment.is_binary()
-                }
-            };
+            let rounds = start..simulation.rounds.min(start.saturating_add(self.chunk_rows as u64));
+            if let Some(realization) = &realization {
+                self.chunk.generate(realization, rounds.clone(), self.threads);
+            } else if let Losses::Given(matrix) = &simulation.losses {
+                let members = (replications.start - first) as usize..(replications.end - first) as usize;
+                self.chunk.read(matrix, members, rounds.clone(), has_bandit)?;
+                stops |= self.chunk.wild;
+            }
             // Where the learners stop, their books have a steady leader's total too.
-            let path = realization.as_ref().filter(|_| !self.stops || steady_leader.is_none());
-            self.comparators.add(Rows::packed(&self.chunk, rows, width * lanes), start, path);
-            self.play_chunk(start..start + rows as u64, binary, steady_leader)?;
-            self.signals.rounds_done.fetch_add(rows as u64 * count, Relaxed);
+            let path = realization.as_ref().filter(|_| !stops || steady_leader.is_none());
+            self.comparators.add(self.chunk.rows(), start, path);
+            self.play_chunk(rounds.clone(), stops, steady_leader)?;
+            self.signals.rounds_done.fetch_add((rounds.end - start) * count, Relaxed);
+        }
+        if !realization.is_some_and(|found| found.is_binary()) {
+            self.contestants.iter_mut().try_for_each(Contestant::close_books)?;
         }
         Ok(())
     }
 
     /// Plays the rounds in the chunk for every learner.
-    fn play_chunk(&mut self, rounds: Range<u64>, binary: bool, steady_leader: Option<usize>) -> Result<()> {
-        let Self { simulation, threads, stops, ref comparators, signals, .. } = *self;
-        let (lanes, width, rows) =
-            (simulation.lanes(), simulation.width(), (rounds.end - rounds.start) as usize);
-        let side_by_side = Matrix {
-            row_stride: width * lanes,
-            member_stride: usize::from(lanes > 1),
-            column_stride: lanes,
-            ..Matrix::from_rows(&self.chunk, width)
-        };
-        let matrix = Matrix { rounds: rows, binary, ..side_by_side };
-        let stride = simulation.stride();
-        let checkpoint = (rounds.end.is_multiple_of(stride) || rounds.end == simulation.rounds)
-            .then(|| (rounds.start / stride) as usize);
+    fn play_chunk(&mut self, rounds: Range<u64>, stops: bool, steady_leader: Option<usize>) -> Result<()> {
+        let Self { simulation, threads, ref comparators, ref chunk, signals, .. } = *self;
+        let (lanes, width, stride) = (simulation.lanes(), simulation.width(), simulation.stride());
         // Wide learners can each use all the threads. Narrow ones take one apiece.
         let (across, within) =
             if threads::for_one_pass(threads, width) == threads || self.contestants.len() == 1 {
@@ -179,14 +160,25 @@ impl<'a> Worker<'a> {
             contestant.outcome = (|| {
                 if signals.stop.load(Relaxed) {
                     return Err(Error::Interrupted);
-                } else if !stops {
-                    return contestant.play_on(&matrix, comparators, within);
-                } else if simulation.is_reactive() {
-                    contestant.face_adversary(rows)?;
-                } else {
-                    contestant.learners.play(&matrix, 0..rows, &mut History::default(), within)?;
                 }
-                checkpoint.map_or(Ok(()), |point| contestant.read_books(point, comparators, steady_leader))
+                let matrix = contestant.matrix_of(chunk);
+                if !stops {
+                    // Running sums are all in the units of the chunk's losses.
+                    let lift = if matrix.payoffs { chunk.lift } else { 0.0 };
+                    return contestant.play_on(&matrix, lift, comparators);
+                }
+                for rows in pieces(0..matrix.rounds, stride as usize) {
+                    let end = rounds.start + rows.end as u64;
+                    if simulation.is_reactive() {
+                        contestant.face_adversary(rows.len())?;
+                    } else {
+                        contestant.learners.play(&matrix, rows, &mut History::default(), within)?;
+                    }
+                    if end.is_multiple_of(stride) || end == simulation.rounds {
+                        contestant.read_books(((end - 1) / stride) as usize, comparators, steady_leader)?;
+                    }
+                }
+                Ok(())
             })();
         });
         for (contestant, entrant) in self.contestants.iter_mut().zip(simulation.entrants) {
@@ -202,9 +194,10 @@ impl<'a> Worker<'a> {
 }
 
 impl Contestant {
-    fn restart(&mut self, seed_of: impl Fn(usize) -> u64) -> Result<()> {
+    fn restart(&mut self, count: usize, seed_of: impl Fn(usize) -> u64) -> Result<()> {
         self.learners.table.copy_from(&mut self.fresh.table)?;
-        self.track.total_loss.fill(0.0);
+        self.track.restart(count);
+        self.lifted = 0.0;
         self.punishments.fill(0.0);
         let kind = &self.learners.kind;
         let draws = kind.is_bandit()
@@ -213,18 +206,30 @@ impl Contestant {
         if draws { self.learners.seed(seed_of) } else { Ok(()) }
     }
 
+    /// Payoffs are played as such where that matters: to a bandit, and to the message about a bad one.
+    fn matrix_of<'c>(&mut self, chunk: &'c Chunk) -> Matrix<'c> {
+        chunk.payoffs().filter(|_| chunk.wild || self.learners.kind.is_bandit()).unwrap_or_else(|| {
+            self.lifted += chunk.lift * chunk.rows().count as f64;
+            chunk.losses()
+        })
+    }
+
     /// Plays past any checkpoints, and then works out the regrets at them.
-    fn play_on(&mut self, matrix: &Matrix, comparators: &Comparators, threads: usize) -> Result<()> {
-        let length = matrix.rounds * self.learners.members();
-        let paid = &mut self.paid.at_least(length)?[..length];
-        self.learners.play(
-            matrix,
-            0..matrix.rounds,
-            &mut History { loss: Some(paid), ..History::default() },
-            threads,
-        )?;
-        self.track.follow(paid, comparators);
-        Ok(())
+    fn play_on(&mut self, matrix: &Matrix, lift: f64, comparators: &Comparators) -> Result<()> {
+        ROOM.with_borrow_mut(|(workspace, paid)| {
+            let length = matrix.rounds * self.learners.members();
+            let paid = &mut paid.at_least(length)?[..length];
+            let mut history = History { loss: Some(paid), ..History::default() };
+            std::mem::swap(workspace, &mut self.learners.workspace);
+            let outcome = self.learners.play(matrix, 0..matrix.rounds, &mut history, 1);
+            std::mem::swap(workspace, &mut self.learners.workspace);
+            outcome?;
+            if lift != 0.0 {
+                paid.iter_mut().for_each(|paid| *paid += lift);
+            }
+            self.track.follow(paid, comparators);
+            Ok(())
+        })
     }
 
     fn read_books(
@@ -233,15 +238,26 @@ impl Contestant {
         comparators: &Comparators,
         steady_leader: Option<usize>,
     ) -> Result<()> {
-        let mut total_loss = self.track.total_loss;
-        self.learners.figure(Figure::TotalLoss, &mut total_loss[..self.learners.members()])?;
-        self.track.total_loss = total_loss;
-        let (regret, tracking) = self.track.at(point);
-        self.learners.figure(Figure::Regret, regret)?;
-        for (lane, tracking) in tracking.iter_mut().enumerate() {
-            *tracking = total_loss[lane] - comparators.planted[lane];
+        self.track.total_loss = self.figure(Figure::TotalLoss)?;
+        let mut tracking: Each =
+            std::array::from_fn(|lane| self.track.total_loss[lane] - comparators.planted[lane]);
+        if let Some(leader) = steady_leader {
+            self.learners.regret_to(leader, &mut tracking)?;
         }
-        steady_leader.map_or(Ok(()), |leader| self.learners.regret_to(leader, tracking))
+        let regret = self.figure(Figure::Regret)?;
+        self.track.take(point, [regret, tracking]);
+        Ok(())
+    }
+
+    fn close_books(&mut self) -> Result<()> {
+        self.track.total_loss = self.figure(Figure::TotalLoss)?.map(|total| total - self.lifted);
+        self.track.spread = self.figure(Figure::Spread)?;
+        Ok(())
+    }
+
+    fn figure(&mut self, figure: Figure) -> Result<Each> {
+        let (mut values, lanes) = (Each::default(), self.learners.members());
+        self.learners.figure(figure, &mut values[..lanes]).map(|()| values)
     }
 
     /// Plays rounds in which the action of the round before loses 1, and all others nothing.

@@ -39,7 +39,7 @@ impl Simulation<'_> {
             .clamp(1, threads)
             .min(count.div_ceil(share));
         let inner_threads = if workers < threads { threads } else { 1 };
-        let (first, points) = (replications.start, self.points());
+        let (first, points, summed) = (replications.start, self.points(), results.keeps_sums());
         let (queue, signals) = (Mutex::new((replications, results)), Signals::default());
 
         let next_share = || {
@@ -50,7 +50,7 @@ impl Simulation<'_> {
                 .then(|| (results.split_off((taken.end - taken.start) as usize, learners, points), taken))
         };
         let work = || {
-            let mut worker = Worker::new(self, &signals, inner_threads)?;
+            let mut worker = Worker::new(self, &signals, inner_threads, summed)?;
             while let Some((results, taken)) = next_share() {
                 let mut results =
                     results.ok_or_else(|| Error::Invalid("there is no room for the results".into()))?;
