@@ -101,6 +101,19 @@ def test_a_study_without_curves_draws_the_same_and_can_play_them_again(environme
     assert_close(summed.curves()["FixedShare"], kept.curves()["FixedShare"])
 
 
+def test_a_study_too_long_to_play_again_keeps_its_sums(monkeypatch):
+    study = partial(hr.simulate, plainest(3), Switching(3, 2), 130, 150, seed=0, curves=False)
+    brief = study()
+    expected = bands(brief)
+    monkeypatch.setattr("hedgerow.simulation._measures._MOST_REPLAYED", 0)
+    long = study()
+    monkeypatch.delattr("hedgerow.simulation.study.run")
+    for found, wanted in zip(bands(long), expected, strict=True):
+        assert_close(found, wanted)
+    for figure in ("total_loss", "regret", "tracking_regret"):
+        assert_close([*getattr(long, figure).values()], [*getattr(brief, figure).values()], atol=1e-9)
+
+
 def test_a_large_study_keeps_no_curves_unasked():
     study = hr.simulate(hr.Hedge(2), Bernoulli([0.4, 0.6]), 100, 20_000, seed=0)
     assert len(pickle.dumps(study)) < 40 * study.replications
@@ -137,5 +150,7 @@ def test_a_bad_loss_names_its_replication_and_keeps_those_before_it():
     with pytest.raises(ValueError, match="replication 21, learner 'Hedge', round 5, expert 1") as caught:
         hr.simulate(hr.Hedge(3), spoilt, 10, 40, seed=0)
     clean = hr.simulate(hr.Hedge(3), uniform_losses, 10, 40, seed=0)
-    assert caught.value.partial.replication_numbers.tolist() == list(range(21))
-    assert_close(caught.value.partial.regret["Hedge"], clean.regret["Hedge"][:21])
+    finished = caught.value.partial.replication_numbers
+    # Another thread may have finished later ones.
+    assert finished[finished < 23].tolist() == list(range(21))
+    assert_close(caught.value.partial.regret["Hedge"], clean.regret["Hedge"][finished])

@@ -180,7 +180,7 @@ def replicates_side_by_side(replications: int, n_experts: int) -> bool: ...
 def simulate(
     learners: list[tuple[str, Spec]],
     source: Generator | tuple[NDArray[Any], bool],
-    design: tuple[int, int, bool, int, bool],
+    design: tuple[int, int, bool, int, bool, bool],
     replications: tuple[int, int],
     finals: Floats,
     curves: Floats,

@@ -61,7 +61,12 @@ def simulate(
     templates, threads = _templates(learners, environment), _checks.threads(threads)
     rounds, replications = _extent(environment, rounds, replications)
     sizes = len(templates), next(iter(templates.values())).n_experts, rounds, replications
-    design = Design.of(*sizes, _checks.seed(seed), None if curves is None else _checks.flag("curves", curves))
+    repeats = isinstance(environment, Environment) and all(
+        isinstance(template, Template) and template.learner.backend == "rust"
+        for template in templates.values()
+    )
+    curves = None if curves is None else _checks.flag("curves", curves)
+    design = Design.of(*sizes, _checks.seed(seed), curves, repeats)
     plan = Plan(templates, environment, design, payoffs)
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(

@@ -16,6 +16,10 @@ _MOST_CURVES = 4096
 # With this many losses in a share for each checkpoint, keeping its sums costs next to nothing.
 _LOSSES_FOR_A_SUM = 400
 _LANES = 8
+# Up to this many losses over all the learners, playing again takes about as long as drawing a plot.
+_MOST_REPLAYED = 1 << 27
+# Enough for the threads to end together.
+_BRIEF_SHARES = 64
 
 
 class Design(NamedTuple):
@@ -29,26 +33,38 @@ class Design(NamedTuple):
     share: int
     #: Whether each replication's curve is kept, or only each share's sums.
     keeps_curves: bool
+    #: Whether the last round is the only checkpoint. With few experts, the others take half of the time.
+    ends_only: bool = False
 
     @classmethod
     def of(
-        cls, learners: int, n_experts: int, rounds: int, replications: int, seed: int, curves: bool | None
+        cls,
+        learners: int,
+        n_experts: int,
+        rounds: int,
+        replications: int,
+        seed: int,
+        curves: bool | None,
+        repeats: bool = False,
     ) -> Self:
+        """`repeats` says that the core can surely play the study again, to the same results."""
         side_by_side, share = _core.replicates_side_by_side(replications, n_experts), 1
         if curves is None:
             curves = replications <= MOST_SHARES or learners * replications <= _MOST_CURVES
-        if not curves:
+        ends_only = repeats and not curves and learners * n_experts * rounds * replications <= _MOST_REPLAYED
+        if ends_only:
+            share = math.ceil(replications / _BRIEF_SHARES)
+        elif not curves:
             points = len(_core.checkpoints(n_experts, rounds))
             share = math.ceil(
                 max(replications / MOST_SHARES, _LOSSES_FOR_A_SUM * points / (rounds * n_experts))
             )
-        return cls(
-            rounds, seed, side_by_side, math.ceil(share / _LANES) * _LANES if side_by_side else share, curves
-        )
+        share = math.ceil(share / _LANES) * _LANES if side_by_side else share
+        return cls(rounds, seed, side_by_side, share, curves, ends_only)
 
     def with_curves(self) -> Self:
         """A design that gives the same figures, and each replication's curve."""
-        return self._replace(share=_LANES if self.side_by_side else 1, keeps_curves=True)
+        return self._replace(share=_LANES if self.side_by_side else 1, keeps_curves=True, ends_only=False)
 
 
 class Measures(NamedTuple):

@@ -72,7 +72,8 @@ class Plan:
         return _core.checkpoints(self.n_experts, self.design.rounds)
 
     def allocate(self, replications: int) -> Measures:
-        return Measures.blank(self.design, replications, len(self.templates), len(self.checkpoints()))
+        points = 1 if self.design.ends_only else len(self.checkpoints())
+        return Measures.blank(self.design, replications, len(self.templates), points)
 
     def items(self, replication: int) -> Iterator[Any]:
         """A replication's losses, as rows or blocks."""

@@ -15,7 +15,7 @@ from hedgerow.report import study_plots
 from hedgerow.report.progress import Progress
 from hedgerow.report.summary import Summary
 from hedgerow.simulation._local import run
-from hedgerow.simulation._measures import Measures
+from hedgerow.simulation._measures import Design, Measures
 from hedgerow.simulation._own_rule import OwnRule
 from hedgerow.simulation._plan import Plan
 from hedgerow.theory.guarantees import Evidence
@@ -77,7 +77,9 @@ class Study:
         self.replications = len(self.replication_numbers)
         rows = slice(None) if self.replications == len(measures.finals) else self.replication_numbers
         self._curves = measures.curves[rows] if plan.design.keeps_curves else None
-        self._sums = None if plan.design.keeps_curves else measures.curves.sum(axis=0)
+        has_sums = not (plan.design.keeps_curves or plan.design.ends_only)
+        self._sums = measures.curves.sum(axis=0) if has_sums else None
+        self._can_sum = plan.design.ends_only and self.replications == len(measures.finals)
         self._finals, self._payoffs = measures.finals[rows, :, :3], plan.payoffs
         spread = math.inf if plan.built_in is None else plan.built_in._spread
         spreads = measures.finals[rows, :, 3].max(axis=0).tolist() if spread == math.inf else repeat(spread)
@@ -128,13 +130,17 @@ class Study:
             self._curves = self._replayed_curves()
         return self._by_name(self._curves[..., comparator])
 
+    def _replayed(self, design: Design) -> Measures:
+        assert self._plan is not None
+        plan, count = replace(self._plan, design=design), int(self.replication_numbers[-1]) + 1
+        with Progress(None, self.rounds * count) as bar:
+            run(plan, range(count), measures := plan.allocate(count), None, bar)
+        return measures
+
     def _replayed_curves(self) -> Floats:
         if self._plan is not None:
-            plan = replace(self._plan, design=self._plan.design.with_curves())
-            count = int(self.replication_numbers[-1]) + 1
-            with Progress(None, self.rounds * count) as bar:
-                run(plan, range(count), measures := plan.allocate(count), None, bar)
-            rows = slice(None) if count == self.replications else self.replication_numbers
+            measures = self._replayed(self._plan.design.with_curves())
+            rows = slice(None) if len(measures.finals) == self.replications else self.replication_numbers
             # Another machine may round otherwise. A total alone could be drowned by what all experts share.
             then = self._finals[..., 1]
             rounding = 1e-9 * np.abs(then[np.isfinite(then)]).max(initial=0)
@@ -144,6 +150,9 @@ class Study:
 
     def _bands(self, tracking: bool) -> list[tuple[Floats, Floats]]:
         """Each learner's mean regret at the checkpoints, and its margin."""
+        if self._sums is None and self._can_sum and self._plan is not None:
+            sizes = len(self._templates), self._plan.n_experts, self.rounds, self.replications
+            self._sums = self._replayed(Design.of(*sizes, self.seed, curves=False)).curves.sum(axis=0)
         if self._sums is None:
             return [_mean_and_margin(curves) for curves in self.curves(tracking).values()]
         means, mean_squares = (

@@ -79,6 +79,7 @@ pub struct Design {
     /// The replications in a share.
     share: usize,
     keeps_curves: bool,
+    ends_only: bool,
 }
 
 /// A generator, or an array and whether it holds payoffs. Its axes are the rounds, perhaps the replications,
@@ -118,9 +119,9 @@ pub fn simulate(
             Losses::Given(matrix)
         }
     };
-    let Design { rounds, seed, side_by_side, share, keeps_curves } = design;
+    let Design { rounds, seed, side_by_side, share, keeps_curves, ends_only } = design;
     let (simulation, curves) = (
-        Simulation { entrants: &entrants, losses, rounds, seed, side_by_side },
+        Simulation { entrants: &entrants, losses, rounds, seed, side_by_side, ends_only },
         arrays::output(&mut curves)?,
     );
     let results = Results {

@@ -36,6 +36,8 @@ pub struct Simulation<'a> {
     pub seed: u64,
     /// See [`replicates_side_by_side`].
     pub side_by_side: bool,
+    /// Whether the last round is the only checkpoint.
+    pub ends_only: bool,
 }
 
 /// Whether a study puts its replications in the lanes. That gains less as the experts grow, and leaves
@@ -68,7 +70,7 @@ impl Simulation<'_> {
 
     /// The rounds from one checkpoint to the next: a power of two.
     pub(super) fn stride(&self) -> u64 {
-        stride(self.width(), self.rounds)
+        if self.ends_only { self.rounds.next_power_of_two() } else { stride(self.width(), self.rounds) }
     }
 
     pub(super) fn points(&self) -> usize {
@@ -84,7 +86,7 @@ impl Simulation<'_> {
     pub(super) fn stops_at_checkpoints(&self) -> bool {
         let wild = matches!(self.losses, Losses::Generated(environment) if environment.size() > TAME);
         let between = self.stride().saturating_mul((self.width() * self.lanes()) as u64);
-        between >= LEAST_BETWEEN_STOPS || self.is_reactive() || wild
+        between >= LEAST_BETWEEN_STOPS || self.ends_only || self.is_reactive() || wild
     }
 
     /// How many rounds to generate at a time: a power of two, so that chunks and checkpoints cut each other evenly.
