@@ -353,6 +353,13 @@ def sweep(rng, sizes):
             0.3 if n < 8 else 1,
             within(0, 0.6),
         )
+        yield race(
+            f"rate sweep, own array, N={n}",
+            lambda: study(rng.random((2000, 100, n)) < means),
+            {"numpy": rivals["numpy"]},
+            2,
+            within(0, 0.6),
+        )
 
 
 SECTIONS = {
