@@ -34,7 +34,7 @@ def learner_state(record: Record, spec: Spec) -> dict[str, Floats]:
 
 
 def fitted(state: dict[str, Floats], spec: Spec) -> dict[str, Floats]:
-    """Fixed Share may be saved as tilts, or without its zeros. This is for one learner, or copies of one."""
+    """Fixed Share may be saved as tilts, or without its zeros. This takes one learner, or its copies."""
     if spec.rule == "fixed_share":
         state = {"posterior_floor": np.zeros_like(state["rounds"]), **state}
     if "tilts" not in state:

@@ -64,7 +64,7 @@ def path_cost(expert_cost: float, rounds: int, switches: int, alpha: float | Non
 def memory_path_cost(
     expert_cost: float, rounds: int, switches: int, alpha: float | None, memory: float
 ) -> float:
-    """`path_cost` for a share that goes to a memory, which keeps (1 - memory)^t of the prior after t rounds."""
+    """`path_cost` for a share that goes to a memory, which keeps (1 - memory)^t of the prior."""
     forgotten = min(switches, rounds - 1) * max(rounds - 2, 0)
     return path_cost(expert_cost, rounds, switches, alpha) + _stays(forgotten, memory)
 
@@ -100,7 +100,7 @@ def falling_bound(cost: float, rounds: int, eta: float, decay: float, spread: fl
     rates = float((np.arange(1.0, first + 1) ** -decay).sum())
     # The terms are convex, so the integral about each is at least as large as it.
     span, power = math.log((rounds + 0.5) / (first + 0.5)), 1 - decay
-    rates += (first + 0.5) ** power * (math.expm1(power * span) / power if power else span)
+    rates += math.pow(first + 0.5, power) * (math.expm1(power * span) / power if power else span)
     return cost * math.exp(decay * math.log(rounds)) / eta + eta * rates * spread * spread / 8
 
 

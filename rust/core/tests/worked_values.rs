@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use hedgerow_core::rules::{ada_hedge, fixed_share, hedge, log_share};
+use hedgerow_core::rules::{ada_hedge, ada_share, fixed_share, hedge, log_share};
 use hedgerow_core::{Figure, History, Learners, Level, Limits, Matrix, RuleSpec, Spec};
 
 /// Each member's total loss on the rows (0, 1), (1, 0), (1, 0), with each expert repeated `copies` times.
@@ -20,12 +20,20 @@ fn total_losses(rule: RuleSpec, copies: usize, members: usize) -> Vec<f64> {
 
 #[test]
 fn rules_give_the_worked_totals_in_every_layout() {
-    let cases: [(fn() -> RuleSpec, f64); 4] = [
+    let cases: [(fn() -> RuleSpec, f64); 5] = [
         (|| RuleSpec::Hedge(hedge::Spec { eta: LN_2 }), 5.0 / 3.0),
         (|| RuleSpec::FixedShare(fixed_share::Spec { eta: LN_2, alpha: Some(0.5) }), 157.0 / 102.0),
         (|| RuleSpec::AdaHedge(ada_hedge::Spec { complexity: LN_2 }), 9.0 / 5.0),
+        (|| RuleSpec::AdaShare(ada_share::Spec { complexity: 2.0 * LN_2, alpha: None }), 1.55122483),
         (
-            || RuleSpec::LogShare(log_share::Spec { eta: None, complexity: Some(2.0 * LN_2), alpha: None }),
+            || {
+                RuleSpec::LogShare(log_share::Spec {
+                    eta: None,
+                    complexity: Some(2.0 * LN_2),
+                    alpha: None,
+                    memory: None,
+                })
+            },
             1.55122483,
         ),
     ];
