@@ -16,7 +16,7 @@ use crate::group::{Group, Scalars};
 use crate::input::{Checks, Interval};
 use crate::rules::rule::{CONFIDENCE, ForecastFeedback, WEIGHT};
 use crate::simd::{Each, Lanes};
-use crate::sweep::{CHARGE, Columns, Experts, Layout, Max, Min, Rows, Task, perform, sweep};
+use crate::sweep::{CHARGE, Columns, Experts, Layout, Mask, Max, Min, Rows, Task, perform, sweep};
 
 // What a copy of the loop is compiled for. The first two promise the gradient trick, and no
 // sleepers, record, backlog or log loss, which halves a small round.
@@ -75,6 +75,12 @@ impl<R: ForecastFeedback> Mixer for R {
         session.checks.check_rows(Rows::one(view.column(CHARGE)), view.lanes(), rounds, false)?;
         Err(Error::in_round(rounds[0] as u64, "the regrets are too large to add up in float64"))
     }
+}
+
+/// Without a mask the stores are plain ones, and some CPUs are slow at masked stores.
+#[inline(always)]
+fn unless_all<X: Lanes>(learners: Mask<X>) -> Option<Mask<X>> {
+    if X::all(learners) { None } else { Some(learners) }
 }
 
 struct Mix<'s, 'a, R> {
@@ -208,11 +214,11 @@ impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
                 (report.loss, report.scored) = score;
             }
             if options.guarded {
-                experts.change_only(Some(known));
+                experts.change_only(unless_all::<L::X>(known));
                 (guard, errors) = (next_guard, options.scale_and_remember(experts, factor, lesson.outcome));
             }
             if L::X::any(counts) {
-                experts.change_only(Some(counts));
+                experts.change_only(unless_all::<L::X>(counts));
                 let before = now.numbers;
                 report.paid = report.paid + rule.charge(experts, &mut now, charges).or_else(counts, 0.0);
                 now.numbers = now.numbers.or_else::<R>(counts, before);
