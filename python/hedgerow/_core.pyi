@@ -14,6 +14,7 @@ __all__ = [
     "CombinerEngine",
     "Engine",
     "Generator",
+    "Plan",
     "SequenceSearch",
     "__version__",
     "checkpoints",
@@ -22,6 +23,8 @@ __all__ = [
     "hedge_weights",
     "hedge_weights_rows",
     "learner_seed",
+    "number_pairs",
+    "number_texts",
     "perturbation",
     "perturbed_argmax",
     "perturbed_argmax_rows",
@@ -29,6 +32,7 @@ __all__ = [
     "replicates_side_by_side",
     "simd_levels",
     "simulate",
+    "uncross",
     "use_simd",
 ]
 
@@ -125,6 +129,15 @@ class CombinerBatchEngine:
     def learners(self) -> BatchEngine: ...
     def with_learners(self, batch: BatchEngine) -> None: ...
     def predict(self, forecasts: Floats, awake: Floats | None, out: Floats) -> None: ...
+    def follow(
+        self,
+        plan: Plan,
+        groups: NDArray[np.int64],
+        rows: tuple[Floats, Floats],
+        predictions: Floats,
+        first: int,
+        threads: int | None,
+    ) -> int: ...
     def __enter__(self) -> None: ...
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object, /) -> None: ...
     def play(
@@ -152,6 +165,35 @@ class Generator:
     def adversary(width: int) -> Generator: ...
     def fill(self, rounds: int, seed: int, replication: int, first_round: int, out: Floats) -> None: ...
     def segments(self, rounds: int, seed: int, replication: int) -> list[tuple[int, int]]: ...
+
+@final
+class Plan:
+    def __new__(
+        cls,
+        errand: str,
+        rows: tuple[NDArray[np.int64], NDArray[np.int64], Floats],
+        waiting: int,
+        calendar: NDArray[np.int64],
+        ledger: NDArray[np.int64],
+        latest: NDArray[np.int64],
+        threads: int | None,
+    ) -> Self: ...
+    def duplicates(self) -> list[int] | None: ...
+    def counts(self) -> tuple[int, int]: ...
+    def overtaken(self) -> NDArray[np.int64]: ...
+    def waiting(self) -> NDArray[np.int64]: ...
+    def ledger(self) -> NDArray[np.int64]: ...
+    def steps(self, group: int) -> list[tuple[int, bool, bool]]: ...
+
+def number_pairs(
+    known: NDArray[np.int64], lefts: NDArray[np.int64], rights: NDArray[np.int64], out: NDArray[np.int64]
+) -> NDArray[np.int64]: ...
+def number_texts(
+    offsets: NDArray[np.int64], bytes: NDArray[np.uint8], out: NDArray[np.int64]
+) -> NDArray[np.int64]: ...
+def uncross(
+    series: NDArray[np.int64], stamps: NDArray[np.int64], levels: Floats, predictions: Floats
+) -> None: ...
 
 @final
 class SequenceSearch:

@@ -1,15 +1,16 @@
 //! Many combiners of one kind, for the Python layer to hold. They take no delay.
 
-use hedgerow_core::{Combiners, Forecasts, Matrix};
+use hedgerow_core::{Combiners, Following, Forecasts, Matrix, thread_count};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{self, output};
 use crate::batch::BatchEngine;
-use crate::calls::{raise, raise_in_batch};
+use crate::calls::{compute, raise, raise_in_batch};
 use crate::combiner::{self, Block, CombinerEngine};
 use crate::convert::{Named, dictionary, fields, typed};
+use crate::panel::Plan;
 use crate::shared::Shared;
 
 #[pyclass(frozen, module = "hedgerow._core")]
@@ -120,6 +121,28 @@ impl CombinerBatchEngine {
         threads: Option<usize>,
     ) -> PyResult<usize> {
         combiner::play(&self.0, (block, 0), predictions, weights, first, threads)?.map_err(raise_in_batch)
+    }
+
+    /// Plays the steps of some members from `first` on, and returns the next. An error spoils the state.
+    fn follow(
+        &self,
+        plan: &Plan,
+        groups: &Bound<PyAny>,
+        rows: (Bound<PyAny>, Bound<PyAny>),
+        mut predictions: Bound<PyAny>,
+        first: usize,
+        threads: Option<usize>,
+    ) -> PyResult<usize> {
+        let (py, threads) = (groups.py(), thread_count(threads).map_err(raise)?);
+        let data = Following {
+            schedule: &plan.0.schedule,
+            groups: arrays::values(groups)?,
+            forecasts: arrays::values(&rows.0)?,
+            outcomes: arrays::values(&rows.1)?,
+        };
+        let (combiners, predictions) = (&mut self.0.write(py)?.state, output(&mut predictions)?);
+        compute(py, data.forecasts.len(), || combiners.follow(&data, predictions, first, threads))
+            .map_err(raise_in_batch)
     }
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -9,6 +9,7 @@ mod convert;
 mod engine;
 mod functions;
 mod hindsight;
+mod panel;
 mod shared;
 mod simulation;
 
@@ -34,6 +35,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::hindsight::SequenceSearch;
+    #[pymodule_export]
+    use crate::panel::{Plan, number_pairs, number_texts, uncross};
     #[pymodule_export]
     use crate::simulation::{Generator, checkpoints, learner_seed, replicates_side_by_side, simulate};
 

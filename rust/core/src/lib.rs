@@ -24,13 +24,14 @@ mod group;
 mod feedback;
 
 mod learners;
+pub mod panel;
 
 mod combiners;
 mod hindsight;
 pub mod kernels;
 pub mod simulate;
 
-pub use combiners::{CombinerFigure, Combiners, Forecasts};
+pub use combiners::{CombinerFigure, Combiners, Following, Forecasts};
 pub use error::{Error, Result};
 pub use feedback::forecast::ForecastLoss;
 pub use hindsight::BestSequence;

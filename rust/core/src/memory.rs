@@ -26,6 +26,11 @@ pub(crate) fn filled<T: Clone>(value: T, length: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// Makes room to push `more` values.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| Error::OutOfMemory(values.len() as u128 + more as u128))
+}
+
 pub(crate) fn copied(values: &[f64]) -> Result<Vec<f64>> {
     let mut copy = zeros(values.len())?;
     copy.copy_from_slice(values);

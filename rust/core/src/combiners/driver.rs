@@ -6,8 +6,9 @@ use crate::feedback::forecast::{Backlog, Mixer, RECENT_ERROR, Rounds, Session};
 use crate::group::Group;
 use crate::input::{Block, Interval};
 use crate::learners::{Curve, Kind, extend_curve, rounds_until_booking};
+use crate::memory::Buffer;
 use crate::simd::Lanes;
-use crate::sweep::Columns;
+use crate::sweep::{Columns, Section};
 use crate::two_floats::Total;
 
 /// One combiner, or several side by side, borrowed to play.
@@ -29,41 +30,58 @@ pub(super) struct Record<'a> {
     pub weights: Option<&'a mut [f64]>,
 }
 
-impl Combiners {
-    /// Visits each group, and blames its errors on its members.
+/// What one thread needs to seat groups at a desk, one after another.
+pub(super) struct Office<'a> {
+    pub kind: &'a Kind,
+    pub method: Method,
+    pub scratch: &'a mut Buffer,
+    pub curve: Option<&'a mut Curve>,
+    pub backlog: &'a mut Backlog,
+    pub threads: usize,
+}
+
+impl Office<'_> {
+    /// Visits each group of the learners' section and the combiners', and blames its errors on its members.
     #[inline(always)]
-    pub(super) fn visit(
+    pub fn visit(
         &mut self,
-        threads: usize,
+        theirs: &mut Section,
+        ours: &mut Section,
         mut visit: impl FnMut(&mut Desk) -> Result<()>,
     ) -> Result<()> {
-        let Self { learners, method, table, backlog } = self;
-        let kind = &*learners.kind;
+        let Self { kind, method, threads, .. } = *self;
         let mixer = kind
             .mixer
             .as_deref()
             .ok_or_else(|| Error::Invalid("this rule cannot combine forecasts".into()))?;
+        theirs.groups.clone().try_for_each(|index| {
+            let (group, (mut columns, numbers, _)) =
+                (Group::of(theirs, index, self.scratch, threads), ours.group(index));
+            let (first, errors) =
+                (group.members.start, method.guarded.then(|| columns.column_mut(RECENT_ERROR)));
+            let (curve, backlog) = (self.curve.as_deref_mut(), &mut *self.backlog);
+            let mut desk = Desk { kind, mixer, method, group, curve, backlog, numbers, errors };
+            visit(&mut desk).map_err(|error| error.of_member(first))
+        })
+    }
+}
+
+impl Combiners {
+    /// Visits every group on this thread.
+    #[inline(always)]
+    pub(super) fn visit(&mut self, threads: usize, visit: impl FnMut(&mut Desk) -> Result<()>) -> Result<()> {
+        let Self { learners, method, table, backlog } = self;
+        let (kind, scratch, curve) =
+            (&*learners.kind, &mut learners.workspace.scratch, learners.curve.as_mut());
         let (mut theirs, mut ours) = (
             learners.table.lend(Columns::ALL, kind.declaration.carried)?,
             table.lend(Columns::NONE, Columns::ALL)?,
         );
-        theirs.groups.clone().try_for_each(|index| {
-            let (group, (mut columns, numbers, _)) =
-                (Group::of(&mut theirs, index, &mut learners.workspace.scratch, threads), ours.group(index));
-            let (first, errors) =
-                (group.members.start, method.guarded.then(|| columns.column_mut(RECENT_ERROR)));
-            let mut desk = Desk {
-                kind,
-                mixer,
-                method: *method,
-                group,
-                curve: learners.curve.as_mut(),
-                backlog,
-                numbers,
-                errors,
-            };
-            visit(&mut desk).map_err(|error| error.of_member(first))
-        })
+        Office { kind, method: *method, scratch, curve, backlog, threads }.visit(
+            &mut theirs,
+            &mut ours,
+            visit,
+        )
     }
 }
 
@@ -80,12 +98,12 @@ impl Desk<'_, '_> {
     }
 
     #[inline(always)]
-    fn get<X: Lanes>(&self, place: usize) -> X {
+    pub fn get<X: Lanes>(&self, place: usize) -> X {
         X::load(&self.numbers[place * X::LEN..])
     }
 
     #[inline(always)]
-    fn set<X: Lanes>(&mut self, place: usize, value: X) {
+    pub fn set<X: Lanes>(&mut self, place: usize, value: X) {
         value.store(&mut self.numbers[place * X::LEN..]);
     }
 

@@ -1,5 +1,6 @@
 //! Threads. Work is cut and merged by its size alone, so their number changes no bit of a result.
 
+mod cells;
 mod crew;
 
 use std::ops::Range;
@@ -8,6 +9,8 @@ use std::sync::{LazyLock, Mutex};
 
 use crate::error::{Error, Result};
 use crate::simd::WIDEST;
+
+pub(crate) use cells::Cells;
 
 /// The fewest experts that repay handing one pass to another core, which takes from 0.5 to 2
 /// microseconds as the two do or do not share a cache.
