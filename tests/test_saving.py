@@ -12,6 +12,7 @@ from pathlib import Path
 
 import hard_saves
 import numpy as np
+import pandas as pd
 import pytest
 from learners import assert_close, both_backends, every_variant, state
 
@@ -40,6 +41,9 @@ OTHERS = {
     "copies": lambda n, **keywords: hr.Batch(hr.FTPL(n, epsilon=0.5, **keywords), 2),
     "grid": lambda n, **keywords: hr.Batch([hr.FixedShare(n, eta=eta, **keywords) for eta in (0.5, None)]),
     "combiners": lambda n, **keywords: hr.Batch(hr.Combiner(hr.MLpol(n, **keywords)), 2),
+    "panel": lambda n, **keywords: hr.Panel(
+        hr.Combiner(hr.MLpol(n, **keywords)), ["id", "h"], issued="cutoff"
+    ),
 }
 EXAMPLES = LEARNERS | OTHERS
 FILES = [
@@ -58,6 +62,11 @@ def play(model, rows):
     """A combiner is left with outcomes still waiting."""
     if isinstance(model, hr.Combiner):
         return model.run(rows, rows.mean(axis=1), delay=2).predictions
+    if isinstance(model, hr.Panel):
+        # A second call repeats some of the first's rows.
+        cutoff, h = np.divmod(np.arange(len(rows)) + (14 if model.n_groups else 0), 2)
+        frame = pd.DataFrame(rows).assign(id="a", h=h, ds=cutoff + h + 1, cutoff=cutoff, y=rows[:, 0] ** 2)
+        return np.nan_to_num(model.run(frame).predictions)
     if isinstance(model, hr.Batch) and isinstance(model[0], hr.Combiner):
         return model.run(rows, rows[:, :2]).predictions
     result = model.run(rows, record=["actions", "regret"])

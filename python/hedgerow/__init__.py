@@ -14,6 +14,8 @@ from hedgerow.forecast.combiner import Combiner
 from hedgerow.forecast.convex import best_convex
 from hedgerow.hindsight import be_the_leader, best_sequence
 from hedgerow.learner.base import Learner
+from hedgerow.panel.panel import Panel
+from hedgerow.panel.result import PanelResult, PanelUpdate
 from hedgerow.quantiles.combination import QuantileCombination
 from hedgerow.quantiles.combiner import QuantileCombiner
 from hedgerow.report.batch_combination import BatchCombination
@@ -44,6 +46,9 @@ __all__ = [
     "Hedge",
     "Learner",
     "MLpol",
+    "Panel",
+    "PanelResult",
+    "PanelUpdate",
     "QuantileCombination",
     "QuantileCombiner",
     "Result",

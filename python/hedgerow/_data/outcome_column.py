@@ -14,6 +14,7 @@ from hedgerow._data.rows import as_row
 
 # An honest forecaster of yes or no may be right about each answer fewer times than this.
 _LEAST_OF_EACH = 10
+_AS_AN_ARRAY = "pass the forecasts as an array"
 
 
 def _equal(forecasts: NDArray[Any], outcomes: NDArray[Any]) -> NDArray[np.bool_]:
@@ -36,10 +37,10 @@ def _position(name: Any, labels: Labels) -> int | None:
     return None if name is None else dict(zip(labels, range(len(labels)), strict=True)).get(name)
 
 
-def _refusal(label: Any) -> ValueError:
+def _refusal(label: Any, advice: str = _AS_AN_ARRAY) -> ValueError:
     return ValueError(
         f"column {label!r} of forecasts is the outcome itself; drop it, "
-        "or if it really is a forecast, pass the forecasts as an array"
+        f"or if it really is a forecast, {advice}"
     )
 
 
@@ -52,7 +53,9 @@ def _are_hard_to_guess(outcomes: Floats) -> bool:
     return bool(others > 0 or (others == 0 and min(lowest, highest) >= _LEAST_OF_EACH))
 
 
-def refuse_outcome_column(forecasts: Matrix, outcomes: Floats, given: Any, are_new: bool) -> None:
+def refuse_outcome_column(
+    forecasts: Matrix, outcomes: Floats, given: Any, are_new: bool, advice: str = _AS_AN_ARRAY
+) -> None:
     """Looks for a column that equals the outcomes, which were read from `given`.
 
     A name alone proves nothing, as `frame["price"].shift(-1)` shows. It makes any evidence enough.
@@ -77,7 +80,7 @@ def refuse_outcome_column(forecasts: Matrix, outcomes: Floats, given: Any, are_n
         seen_equal[suspects] |= equal.any(axis=0)
         suspects = suspects[(equal | excused).all(axis=0)]
     for expert in suspects[seen_equal[suspects]]:
-        raise _refusal(forecasts.labels[expert])
+        raise _refusal(forecasts.labels[expert], advice)
 
 
 def as_outcome(given: Any, forecasts: Any, known: Labels | None) -> float:

@@ -104,6 +104,10 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
         combiner._labels = self._labels
         return combiner
 
+    def start_with(self, others: "CombinerMembers") -> None:
+        """Replaces the first members by copies of these, who are of the same kind."""
+        self._engine.put(np.arange(others.size), others._engine)
+
     def rounds(self) -> Indices:
         return np.zeros(self.size, np.int64) if self._learner is None else super().rounds()
 

@@ -128,7 +128,7 @@ def revive(record: Record, backend: str | None = None) -> Any:
 
 
 def load(path: Path, backend: str | None = None) -> Any:
-    """Reads a learner, a combiner or a batch that `save` wrote. It runs no code from the file.
+    """Reads a learner, a combiner, a batch or a panel that `save` wrote. It runs no code from the file.
 
     It comes back on the backend that saved it, unless `backend` is "rust" or "numpy".
     """

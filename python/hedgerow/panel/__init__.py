@@ -1,0 +1,1 @@
+"""Many series in one long frame, each with a combiner of its own."""
