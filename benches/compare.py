@@ -15,6 +15,7 @@ from functools import partial
 
 import jax
 import numpy as np
+import pandas as pd
 import peers
 
 import hedgerow as hr
@@ -288,13 +289,32 @@ def sweep(rng, sizes):
         )
 
 
+def panel(rng, sizes):
+    """From a long pandas frame to predictions: 20,000 series of 50 rounds."""
+    for n in sizes or (6,):
+        series, days = np.array([f"item {i}" for i in range(20_000)]), pd.date_range("2026-01-01", periods=50)
+        frame = pd.DataFrame(
+            {"series": np.tile(series, 50), "time": days.repeat(20_000), "y": rng.normal(size=10**6)}
+        )
+        models = [f"model {i}" for i in range(n)]
+        frame[models] = frame[["y"]].to_numpy() + rng.normal(size=(10**6, n)) * rng.uniform(0.5, 2, n)
+        make = partial(hr.Panel, hr.Combiner(robust=False), by="series", time="time", outcome="y")
+        yield race(
+            f"Panel.run, N={n}",
+            lambda: np.asarray(make().run(frame).predictions),
+            {"numba": partial(peers.panel_numba, frame, models)},
+            1,
+            lambda ours, theirs: np.isclose(ours, theirs, 0, 1e-6).mean() > 0.999,
+        )
+
+
 SECTIONS = {
     "hedge": partial(weighted, "hedge", TUNED, (2.5, 4, 5)),
     "fixed_share": partial(weighted, "fixed_share", TUNED, (2.5, 4, 5)),
     "hedge_steep": partial(weighted, "hedge", STEEP, (2, 2, 2)),
     "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
-    **{section.__name__: section for section in (batch, sweep)},
+    **{section.__name__: section for section in (batch, sweep, panel)},
 }
 
 
