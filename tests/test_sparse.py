@@ -96,7 +96,7 @@ def test_sparse_and_dense_rounds_mix_with_looks_and_copies(make, tmp_path):
             learner.save(tmp_path / "sparse")
             assert_close(hr.load(tmp_path / "sparse", "numpy").weights, dense.weights, atol=1e-290)
             learner = hr.load(tmp_path / "sparse") if t % 2 else copy.copy(learner)
-    assert_close(hr.Batch(learner, 5).weights[4], dense.weights, atol=1e-290)
+    assert_close(hr.Batch([learner] * 5).weights[4], dense.weights, atol=1e-290)
 
 
 @pytest.mark.parametrize("name", ["Hedge", "FixedShare", "FTPL"])
