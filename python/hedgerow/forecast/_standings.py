@@ -49,7 +49,7 @@ class Standings(NamedTuple):
         """The experts by their common loss, and in their own order where they have none."""
         return np.argsort(self.common[_MIXES:], kind="stable")
 
-    def _note(self, unit: str) -> str:
+    def note(self, unit: str) -> str:
         if not self.are_uneven:
             return ""
         if not self.common_rounds:
@@ -91,7 +91,7 @@ class Standings(NamedTuple):
             while name in rows:
                 name = f"{name} (expert)"
             rows[name] = standing(expert + _MIXES, float(weights[expert]))
-        return Summary(rows, title, self._note(unit))
+        return Summary(rows, title, self.note(unit))
 
 
 def expert_names(labels: Labels | None, n_experts: int) -> list[Any]:

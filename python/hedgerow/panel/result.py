@@ -138,7 +138,7 @@ class PanelResult:
 
         order = [*range(len(_MIXES)), *(standings.ranking() + len(_MIXES))]
         return Summary(
-            {names[column]: line(column) for column in order}, self._title(), standings._note("rows")
+            {names[column]: line(column) for column in order}, self._title(), standings.note("rows")
         )
 
     def _listed(self, by: tuple[Hashable, ...]) -> Summary:
