@@ -27,6 +27,7 @@ from hedgerow.rules.fixed_share import FixedShare
 from hedgerow.rules.ftpl import FTPL, FollowTheLeader
 from hedgerow.rules.hedge import Hedge
 from hedgerow.rules.mlpol import MLpol
+from hedgerow.rules.regret_matching import RegretMatching
 from hedgerow.saving.saveable import load
 from hedgerow.simulation import simulate
 from hedgerow.simulation.study import Study
@@ -51,6 +52,7 @@ __all__ = [
     "PanelUpdate",
     "QuantileCombination",
     "QuantileCombiner",
+    "RegretMatching",
     "Result",
     "Study",
     "__version__",

@@ -127,3 +127,7 @@ def tuned_bandit_eta(cost: float, n_experts: int, horizon: int) -> float:
 
 def bandit_bound(cost: float, n_experts: int, rounds: int, eta: float, scale: float) -> float:
     return cost / eta + eta * scale * scale * n_experts * rounds / 2 if cost else 0.0
+
+
+def regret_matching_bound(n_experts: int, rounds: int, spread: float) -> float:
+    return spread * math.sqrt(n_experts * rounds)

@@ -9,11 +9,13 @@ use crate::feedback::{Declaration, InTiles, Observer, Player};
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
 use crate::lazy::Lazy;
+use crate::rules::ada_hedge::AdaHedge;
 use crate::rules::fixed_share::FixedShare;
 use crate::rules::general_hedge::GeneralHedge;
 use crate::rules::hedge::Hedge;
 use crate::rules::ledger::CARRY_EVERY;
 use crate::rules::memory_share::MemoryShare;
+use crate::rules::regret_matching::RegretMatching;
 use crate::rules::rule::{BanditFeedback, ForecastFeedback, FullFeedback, Numbers, Rule, Separable, Start};
 use crate::rules::{self, tree};
 use crate::simd::Lanes;
@@ -34,6 +36,7 @@ pub enum RuleSpec {
     FreshFtpl(rules::ftpl::Spec),
     Mlpol(rules::mlpol::Spec),
     Boa(rules::boa::Spec),
+    RegretMatching(rules::regret_matching::Spec),
     Exp3(rules::exp3::Spec),
     Exp3s(rules::exp3s::Spec),
 }
@@ -52,7 +55,7 @@ impl Spec<'_> {
         Ok(match &self.rule {
             RuleSpec::Hedge(spec) => self.full::<Hedge>(spec)?.mixing().lazy().in_tiles().into(),
             RuleSpec::GeneralHedge(spec) => self.full::<GeneralHedge>(spec)?.mixing().into(),
-            RuleSpec::AdaHedge(spec) => self.full::<rules::ada_hedge::AdaHedge>(spec)?.mixing().into(),
+            RuleSpec::AdaHedge(spec) => self.full::<AdaHedge>(spec)?.mixing().into(),
             RuleSpec::FixedShare(spec) => self.full::<FixedShare>(spec)?.mixing().lazy().into(),
             RuleSpec::AdaShare(spec) => self.full::<rules::ada_share::AdaShare>(spec)?.mixing().into(),
             RuleSpec::MemoryShare(spec) => self.full::<MemoryShare>(spec)?.mixing().into(),
@@ -61,6 +64,7 @@ impl Spec<'_> {
             RuleSpec::FreshFtpl(spec) => self.full::<rules::ftpl::Ftpl<true>>(spec)?.in_tiles().into(),
             RuleSpec::Mlpol(spec) => self.full::<rules::mlpol::MLpol>(spec)?.mixing().into(),
             RuleSpec::Boa(spec) => self.full::<rules::boa::Boa>(spec)?.mixing().into(),
+            RuleSpec::RegretMatching(spec) => self.full::<RegretMatching>(spec)?.mixing().into(),
             RuleSpec::Exp3(spec) => self.bandit::<rules::exp3::Exp3>(spec)?.into(),
             RuleSpec::Exp3s(spec) => self.bandit::<rules::exp3s::Exp3S>(spec)?.into(),
         })

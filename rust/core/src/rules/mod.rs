@@ -13,6 +13,7 @@ pub mod log_share;
 pub mod memory_share;
 pub mod mlpol;
 pub mod noise;
+pub mod regret_matching;
 
 pub(crate) mod adaptive;
 pub(crate) mod affine;
