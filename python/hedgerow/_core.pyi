@@ -20,6 +20,7 @@ __all__ = [
     "checkpoints",
     "fixed_share_update",
     "fixed_share_update_rows",
+    "game_lanes",
     "hedge_weights",
     "hedge_weights_rows",
     "learner_seed",
@@ -28,6 +29,7 @@ __all__ = [
     "perturbation",
     "perturbed_argmax",
     "perturbed_argmax_rows",
+    "play",
     "pretend_cores",
     "replicates_side_by_side",
     "simd_levels",
@@ -235,3 +237,13 @@ def simulate(
     progress: Callable[[int], None] | None,
 ) -> None: ...
 def learner_seed(seed: int, replication: int) -> int: ...
+def game_lanes(replications: int, most_actions: int, has_bandit: bool) -> int: ...
+def play(
+    seats: list[tuple[Spec, Floats, float, float]],
+    design: tuple[int, int, int, bool, bool, bool, bool, list[int]],
+    first: int,
+    finals: Floats,
+    curves: Floats,
+    threads: int | None,
+    progress: Callable[[int], None] | None,
+) -> None: ...

@@ -8,6 +8,7 @@ mod combiner_batch;
 mod convert;
 mod engine;
 mod functions;
+mod games;
 mod hindsight;
 mod panel;
 mod shared;
@@ -33,6 +34,8 @@ mod _core {
         fixed_share_update, fixed_share_update_rows, hedge_weights, hedge_weights_rows, perturbation,
         perturbed_argmax, perturbed_argmax_rows, pretend_cores, simd_levels, use_simd,
     };
+    #[pymodule_export]
+    use crate::games::{game_lanes, play};
     #[pymodule_export]
     use crate::hindsight::SequenceSearch;
     #[pymodule_export]

@@ -28,6 +28,7 @@ mod learners;
 pub mod panel;
 
 mod combiners;
+pub mod games;
 mod hindsight;
 pub mod kernels;
 pub mod simulate;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 const SLICE: usize = 1 << 25;
 /// A round costs at least what this many experts do.
 const ROUND_COST: usize = 64;
-const MOMENT: Duration = Duration::from_millis(50);
+pub(crate) const MOMENT: Duration = Duration::from_millis(50);
 
 /// The time that one call may take.
 pub(crate) struct Moment(Instant);

@@ -12,7 +12,7 @@ use crate::rules::rule::{FullFeedback, Kept, Now, Numbers, Outlook, Separable, W
 use crate::simd::{Each, Lanes, for_lanes};
 use crate::sweep::{Columns, Experts, Layout, Rows, Sum, Task, View, perform, sweep};
 
-const WEIGHTS: Columns = Columns::of(&[WEIGHT]);
+pub(super) const WEIGHTS: Columns = Columns::of(&[WEIGHT]);
 
 pub(super) const fn scratch<R: FullFeedback>() -> Columns {
     Kept::Scratch.among(R::COLUMNS)
@@ -200,7 +200,7 @@ impl<R: FullFeedback> Task<'_> for Weigh<'_, R> {
 
 /// The sum of [`WEIGHT`], after making weights that are all 0 the equal ones that they stand for.
 #[inline(always)]
-fn total_weight<L: Layout>(experts: &mut Experts<L>) -> L::X {
+pub(super) fn total_weight<L: Layout>(experts: &mut Experts<L>) -> L::X {
     let mass = sweep!(experts, |at| Sum(at.get(WEIGHT)));
     let weightless = !mass.above(0.0);
     if L::X::any(weightless) {

@@ -7,7 +7,9 @@ pub(crate) mod forecast;
 pub(crate) mod full;
 mod player;
 mod tiles;
+mod turns;
 
 pub(crate) use choices::Choices;
 pub(crate) use player::{Declaration, InTiles, Observer, Player};
 pub(crate) use tiles::{SOLO_TILE, Span};
+pub(crate) use turns::{TurnTaker, Turns, WithTurns};

@@ -13,7 +13,7 @@ pub use limits::Limits;
 pub(crate) use limits::{Checks, LARGEST_LOSS};
 pub(crate) use matrix::MOST_ROWS;
 pub use matrix::{Matrix, Values};
-pub(crate) use offset::{Levelled, Offset};
+pub(crate) use offset::{Levelled, NEAR, Offset};
 pub(crate) use reader::Reader;
 
 pub(crate) use block::Block;

@@ -12,7 +12,7 @@ use crate::sweep::{Mask, Rows};
 use crate::two_floats::Total;
 
 /// An offset of up to this many spreads costs a sum eight bits at most, and is left in.
-const NEAR: f64 = 256.0;
+pub(crate) const NEAR: f64 = 256.0;
 /// Beyond this an offset is taken out, however widely earlier rounds spread.
 const ALWAYS_FAR: f64 = 1e12;
 /// How many of a round's losses stand for its spread.

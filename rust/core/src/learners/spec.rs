@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::feedback::bandit::Bandit;
 use crate::feedback::forecast::Mixer;
-use crate::feedback::{Declaration, InTiles, Observer, Player};
+use crate::feedback::{Declaration, InTiles, Observer, Player, TurnTaker};
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
 use crate::input::{Checks, Limits};
 use crate::lazy::Lazy;
@@ -53,9 +53,9 @@ impl Spec<'_> {
     /// The rule with all the feedback that it takes, and the table of one learner that has no seed yet.
     pub(super) fn build(&self) -> Result<(Kind, Table)> {
         Ok(match &self.rule {
-            RuleSpec::Hedge(spec) => self.full::<Hedge>(spec)?.mixing().lazy().in_tiles().into(),
+            RuleSpec::Hedge(spec) => self.full::<Hedge>(spec)?.mixing().lazy().in_tiles().in_turns().into(),
             RuleSpec::GeneralHedge(spec) => self.full::<GeneralHedge>(spec)?.mixing().into(),
-            RuleSpec::AdaHedge(spec) => self.full::<AdaHedge>(spec)?.mixing().into(),
+            RuleSpec::AdaHedge(spec) => self.full::<AdaHedge>(spec)?.mixing().in_turns().into(),
             RuleSpec::FixedShare(spec) => self.full::<FixedShare>(spec)?.mixing().lazy().into(),
             RuleSpec::AdaShare(spec) => self.full::<rules::ada_share::AdaShare>(spec)?.mixing().into(),
             RuleSpec::MemoryShare(spec) => self.full::<MemoryShare>(spec)?.mixing().into(),
@@ -64,7 +64,7 @@ impl Spec<'_> {
             RuleSpec::FreshFtpl(spec) => self.full::<rules::ftpl::Ftpl<true>>(spec)?.in_tiles().into(),
             RuleSpec::Mlpol(spec) => self.full::<rules::mlpol::MLpol>(spec)?.mixing().into(),
             RuleSpec::Boa(spec) => self.full::<rules::boa::Boa>(spec)?.mixing().into(),
-            RuleSpec::RegretMatching(spec) => self.full::<RegretMatching>(spec)?.mixing().into(),
+            RuleSpec::RegretMatching(spec) => self.full::<RegretMatching>(spec)?.mixing().in_turns().into(),
             RuleSpec::Exp3(spec) => self.bandit::<rules::exp3::Exp3>(spec)?.into(),
             RuleSpec::Exp3s(spec) => self.bandit::<rules::exp3s::Exp3S>(spec)?.into(),
         })
@@ -127,6 +127,7 @@ impl Spec<'_> {
                 observer: None,
                 mixer: None,
                 lazy: None,
+                turn_taker: None,
             },
         })
     }
@@ -139,6 +140,7 @@ pub(crate) struct Kind {
     pub observer: Option<Box<dyn Observer>>,
     pub mixer: Option<Box<dyn Mixer>>,
     pub lazy: Option<Box<dyn Lazy>>,
+    pub turn_taker: Option<Box<dyn TurnTaker>>,
     pub declaration: Declaration,
     pub infinite: bool,
 }
@@ -164,6 +166,12 @@ struct Built<R> {
 impl<R: ForecastFeedback> Built<R> {
     fn mixing(mut self) -> Self {
         self.kind.mixer = Some(Box::new(self.rule));
+        self
+    }
+
+    /// Any rule plays games without this. It makes small ones faster, and the build slower.
+    fn in_turns(mut self) -> Self {
+        self.kind.turn_taker = Some(Box::new(self.rule));
         self
     }
 }
