@@ -12,6 +12,8 @@ from hedgerow.batch.batch import Batch
 from hedgerow.forecast.combination import Combination
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.forecast.convex import best_convex
+from hedgerow.games import play
+from hedgerow.games.match import Match
 from hedgerow.hindsight import be_the_leader, best_sequence
 from hedgerow.learner.base import Learner
 from hedgerow.panel.panel import Panel
@@ -47,6 +49,7 @@ __all__ = [
     "Hedge",
     "Learner",
     "MLpol",
+    "Match",
     "Panel",
     "PanelResult",
     "PanelUpdate",
@@ -62,6 +65,7 @@ __all__ = [
     "environments",
     "kernels",
     "load",
+    "play",
     "simulate",
     "theory",
 ]
