@@ -400,6 +400,30 @@ def panel(rng, sizes):
         )
 
 
+def games(rng, sizes):
+    for n in sizes or (2, 10):
+        first, second = rng.random((2, n, n))
+        play = partial(
+            hr.play, hr.Hedge(n, eta=0.1), hr.Hedge(n, eta=0.1), first, second, sampled=True, seed=1
+        )
+        yield race(
+            f"play, 1,000 replications, N={n}",
+            lambda: play(rounds=1000, replications=1000).total_payoff[0].mean(),
+            {"numba": lambda: peers.game_numba(first, second, 1000, 1000, 0.1).mean()},
+            3,
+            within(0.03),
+        )
+    for n, target in ((100, 3), (1000, 1)):
+        payoffs, player = rng.normal(size=(n, n)), hr.RegretMatching(n)
+        yield race(
+            f"play, zero sum, N={n}",
+            lambda: hr.play(player, player, payoffs, rounds=300, alternate=True).final_strategies[0][0],
+            {"numpy": partial(peers.solve_numpy, payoffs, 300)},
+            target,
+            within(0, 1e-6),
+        )
+
+
 SECTIONS = {
     "hedge": partial(weighted, "hedge", TUNED, (2.5, 4, 5)),
     "fixed_share": partial(weighted, "fixed_share", TUNED, (2.5, 4, 5)),
@@ -407,7 +431,7 @@ SECTIONS = {
     "fixed_share_steep": partial(weighted, "fixed_share", STEEP, (2, 2, 2)),
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
     **{section.__name__: section for section in (c_given, c_default, forms, sparse)},
-    **{section.__name__: section for section in (batch, sweep, panel)},
+    **{section.__name__: section for section in (batch, sweep, games, panel)},
 }
 
 
