@@ -2,7 +2,11 @@
 
 When both players have low regret, their average strategies are close to an equilibrium: together
 they can gain at most the sum of their average regrets by deviating.
+
+    python zero_sum_game.py [PLOT.png]
 """
+
+import sys
 
 import numpy as np
 
@@ -12,16 +16,20 @@ import hedgerow as hr
 GAME = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])
 ROUNDS = 50_000
 
-row_player, column_player = hr.Hedge(3), hr.Hedge(3)
-row_mix, column_mix = np.zeros(3), np.zeros(3)
-for _ in range(ROUNDS):
-    row, column = row_player.weights, column_player.weights
-    row_player.update(payoffs=GAME @ column)
-    column_player.update(row @ GAME)
-    row_mix += row / ROUNDS
-    column_mix += column / ROUNDS
-
-gain = (GAME @ column_mix).max() - (row_mix @ GAME).min()
+match = hr.play(hr.Hedge(3), hr.Hedge(3), GAME, rounds=ROUNDS)
+(row_mix,), (column_mix,) = match.strategies
 print(f"average strategies: {row_mix.round(3)} and {column_mix.round(3)} (exactly, [0.25 0.5 0.25])")
-print(f"gain from deviating: {gain:.5f}")
-print(f"sum of average regrets: {(row_player.regret + column_player.regret) / ROUNDS:.5f}")
+print(f"gain from deviating: {match.gap[0]:.5f}")
+print(f"sum of average regrets: {match.regret.sum() / ROUNDS:.5f}")
+
+large = np.random.default_rng(0).normal(size=(100, 100))
+print(f"\n{'gap in a 100 x 100 game':24} {'at once':>9} {'in turns':>9} {'and with a linear average':>26}")
+for learner in hr.Hedge(100), hr.RegretMatching(100):
+    at_once, in_turns, linear = (
+        hr.play(learner, learner, large, rounds=10_000, **options).gap[0]
+        for options in ({}, {"alternate": True}, {"alternate": True, "average": "linear"})
+    )
+    print(f"{learner!r:24} {at_once:9.1e} {in_turns:9.1e} {linear:26.1e}")
+
+if len(sys.argv) > 1:
+    match.plot().figure.savefig(sys.argv[1], dpi=120)
