@@ -126,3 +126,47 @@ def test_a_bad_row_is_named_and_no_row_is_written(call, error, message):
     with pytest.raises(error, match=message):
         call(weights)
     assert weights.tolist() == [[0.2, 0.3, 0.5]] * 2
+
+
+WIDTHS = [*range(1, 34), 127, 128, 129, 512, 513, 700, 16_385]
+
+
+@pytest.mark.parametrize("eta", [0.02, 0.15, 0.6, 5.0, 50.0, 500.0])
+def test_one_row_of_any_width_at_any_pace_follows_the_formula(eta, simd_level):
+    for n in WIDTHS:
+        losses, weights = random_losses(2, n) + np.array([[1e6], [0]])
+        weights /= weights.sum()
+        factors = np.exp(-eta * (losses - losses.min()))
+        assert_close(hedge_weights(losses, eta), factors / factors.sum(), 1e-12, 0)
+        paid, expected = weights @ losses, 0.9 * weights * factors / (weights @ factors) + 0.1 / n
+        assert_close(fixed_share_update(weights, losses, eta, 0.1), paid, 1e-12)
+        assert_close(weights, expected, 1e-12, 0)
+
+
+@pytest.mark.usefixtures("many_cores")
+@pytest.mark.parametrize("base", [0.0, 3.0, -3.0, 1e17, -1e17, 1e200])
+def test_the_leader_is_exact_and_the_first_of_equals(base, simd_level):
+    rng = np.random.default_rng(0)
+    for n in [*WIDTHS, 30_000]:
+        payoffs = np.full(n, base)
+        for noise in (rng.random(n), rng.integers(0, n, n) // 2 * 1e-16, rng.choice([-0.0, 0.0], n)):
+            assert perturbed_argmax(payoffs, noise) == perturbed_argmax(noise, payoffs) == noise.argmax()
+    assert perturbed_argmax([-0.0, 0.0], [-0.0, 0.0]) == 0
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e305])
+def test_a_bad_value_is_found_wherever_it_is(bad, simd_level):
+    for n in (3, 10, 37, 600):
+        for expert in {0, n // 2, n - 2, n - 1}:
+            row, weights = np.zeros(n), np.full(n, 1 / n)
+            row[expert] = bad
+            for kernel, arguments in [
+                (hedge_weights, (row, 1e-306, weights)),
+                (fixed_share_update, (weights, row, 1e-306, 0.1)),
+                (fixed_share_update, (weights + row, np.zeros(n), 1, 0.1)),
+                (perturbed_argmax, (row, np.zeros(n))),
+                (perturbed_argmax, (weights, row)),
+            ]:
+                with pytest.raises(ValueError, match=f"expert {expert}:"):
+                    kernel(*arguments)
+            assert (weights == 1 / n).all()

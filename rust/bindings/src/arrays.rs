@@ -7,13 +7,15 @@
 use std::borrow::Cow;
 use std::ffi::c_char;
 
-use hedgerow_core::{Matrix, Values};
+use hedgerow_core::{Error, Matrix, Values};
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
+
+use crate::calls::raise;
 
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -51,6 +53,13 @@ pub fn row<'a>(object: &'a Bound<PyAny>) -> Option<Cow<'a, [f64]>> {
         }
     }
     .map(Cow::Owned)
+}
+
+/// A Python float or int. `None` for anything else, which the Python layer must look at first.
+#[inline]
+pub fn number(object: &Bound<PyAny>) -> Option<f64> {
+    let is_number = object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>();
+    is_number.then(|| object.extract().ok())?
 }
 
 /// Whether two vectors lie in the same stretch of memory. Not if either is no array.
@@ -95,8 +104,7 @@ fn listed(object: &Bound<PyAny>) -> Option<Vec<f64>> {
     fn numbers<'py>(items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>) -> Option<Vec<f64>> {
         let mut values = room(items.len())?;
         for item in items {
-            let is_number = item.is_instance_of::<PyFloat>() || item.is_exact_instance_of::<PyInt>();
-            values.push(is_number.then(|| item.extract().ok())??);
+            values.push(number(&item)?);
         }
         Some(values)
     }
@@ -163,12 +171,47 @@ fn writable<'a, T>(
     {
         return Err(PyValueError::new_err(format!("{name} is read-only")));
     }
-    let input = input.as_ptr_range();
-    if start.addr() < input.end.addr() && input.start.addr() < start.wrapping_add(length).addr() {
-        return Err(PyValueError::new_err(format!("{name} overlaps the losses in memory")));
+    // SAFETY: the layout and the flag have been checked, and the borrow keeps the array alive.
+    unsafe { lent_beside(start, length, name, input) }.map_err(raise)
+}
+
+#[cold]
+fn misplaced(name: &str, problem: &str) -> Error {
+    Error::Invalid(format!("{name} {problem} in memory"))
+}
+
+/// # Safety
+/// `length` values from `start` on can be read for as long as the slice is used.
+#[inline(always)]
+pub unsafe fn lent<'a, T>(start: *const T, length: usize, name: &str) -> Result<&'a [T], Error> {
+    match length {
+        0 => Ok(&[]),
+        // SAFETY: the caller's promise.
+        _ if start.is_aligned() => Ok(unsafe { std::slice::from_raw_parts(start, length) }),
+        _ => Err(misplaced(name, "is not aligned")),
     }
-    // SAFETY: the layout, the flag and the overlap have been checked.
-    Ok(unsafe { std::slice::from_raw_parts_mut(start, length) })
+}
+
+/// # Safety
+/// `length` values from `start` on can be written for as long as the slice is used, and no slice but
+/// perhaps `input` overlaps them.
+#[inline(always)]
+pub unsafe fn lent_beside<'a, T>(
+    start: *mut T,
+    length: usize,
+    name: &str,
+    input: &[f64],
+) -> Result<&'a mut [T], Error> {
+    let input = input.as_ptr_range();
+    // SAFETY: the caller's promise.
+    if unsafe { lent(start, length, name) }?.is_empty() {
+        Ok(&mut [])
+    } else if start.addr() < input.end.addr() && input.start.addr() < start.wrapping_add(length).addr() {
+        Err(misplaced(name, "overlaps the losses"))
+    } else {
+        // SAFETY: the same, and the alignment and the overlap have been checked.
+        Ok(unsafe { std::slice::from_raw_parts_mut(start, length) })
+    }
 }
 
 /// An array of any shape to write to, which must not overlap `input`.

@@ -1,4 +1,4 @@
-//! Functions that keep no state. The kernels do nothing, and say so, unless they can read their rows and write in place.
+//! Functions that keep no state. The kernels do nothing, and say so, unless they can read their input and write in place.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use hedgerow_core::{Level, kernels};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{may_overlap, output, output_beside, output_rows_beside, row, values};
+use crate::arrays::{may_overlap, number, output, output_beside, output_rows_beside, row, values};
 use crate::calls::{raise, raise_naming};
 use crate::convert::Spec;
 
@@ -17,10 +17,15 @@ fn row_beside<'a>(input: &'a Bound<PyAny>, out: &Bound<PyAny>) -> Option<Cow<'a,
 
 #[pyfunction]
 #[pyo3(signature = (cumulative_losses, eta, out, /))]
-pub fn hedge_weights(cumulative_losses: &Bound<PyAny>, eta: f64, mut out: Bound<PyAny>) -> PyResult<bool> {
+pub fn hedge_weights(
+    cumulative_losses: &Bound<PyAny>,
+    eta: &Bound<PyAny>,
+    mut out: Bound<PyAny>,
+) -> PyResult<bool> {
+    let Some(eta) = number(eta) else { return Ok(false) };
     let Some(losses) = row_beside(cumulative_losses, &out) else { return Ok(false) };
     let Some(out) = output_beside(&mut out, "out", &losses)? else { return Ok(false) };
-    kernels::hedge_weights(&losses, &[eta], out).map(|()| true).map_err(raise)
+    kernels::hedge_weights(&losses, eta, out).map(|()| true).map_err(raise)
 }
 
 #[pyfunction]
@@ -28,13 +33,13 @@ pub fn hedge_weights(cumulative_losses: &Bound<PyAny>, eta: f64, mut out: Bound<
 pub fn fixed_share_update(
     mut weights: Bound<PyAny>,
     losses: &Bound<PyAny>,
-    eta: f64,
-    alpha: f64,
+    eta: &Bound<PyAny>,
+    alpha: &Bound<PyAny>,
 ) -> PyResult<Option<f64>> {
-    let (Some(losses), mut paid) = (row_beside(losses, &weights), [0.0]) else { return Ok(None) };
+    let (Some(eta), Some(alpha)) = (number(eta), number(alpha)) else { return Ok(None) };
+    let Some(losses) = row_beside(losses, &weights) else { return Ok(None) };
     let Some(weights) = output_beside(&mut weights, "weights", &losses)? else { return Ok(None) };
-    kernels::fixed_share_update(weights, &losses, &[eta], &[alpha], &mut paid).map_err(raise)?;
-    Ok(Some(paid[0]))
+    kernels::fixed_share_update(weights, &losses, eta, alpha).map(Some).map_err(raise)
 }
 
 #[pyfunction]
@@ -42,13 +47,11 @@ pub fn fixed_share_update(
 pub fn perturbed_argmax(
     cumulative_payoffs: &Bound<PyAny>,
     perturbation: &Bound<PyAny>,
-) -> PyResult<Option<i64>> {
-    let (Some(payoffs), Some(perturbation), mut leader) = (row(cumulative_payoffs), row(perturbation), [0])
-    else {
+) -> PyResult<Option<usize>> {
+    let (Some(payoffs), Some(perturbation)) = (row(cumulative_payoffs), row(perturbation)) else {
         return Ok(None);
     };
-    kernels::perturbed_argmax(&payoffs, &perturbation, &mut leader).map_err(raise)?;
-    Ok(Some(leader[0]))
+    kernels::perturbed_argmax(&payoffs, &perturbation).map(Some).map_err(raise)
 }
 
 fn raise_in_row(error: hedgerow_core::Error) -> PyErr {
@@ -62,7 +65,8 @@ pub fn hedge_weights_rows(
     mut out: Bound<PyAny>,
 ) -> PyResult<()> {
     let (losses, eta) = (values(cumulative_losses)?, values::<f64>(eta)?.to_vec());
-    kernels::hedge_weights(losses, &eta, output_rows_beside(&mut out, "out", losses)?).map_err(raise_in_row)
+    kernels::hedge_weights_rows(losses, &eta, output_rows_beside(&mut out, "out", losses)?)
+        .map_err(raise_in_row)
 }
 
 #[pyfunction]
@@ -77,7 +81,7 @@ pub fn fixed_share_update_rows(
     let (losses, eta, alpha) =
         (values(losses)?, values::<f64>(eta)?.to_vec(), values::<f64>(alpha)?.to_vec());
     let weights = output_rows_beside(&mut weights, "weights", losses)?;
-    kernels::fixed_share_update(weights, losses, &eta, &alpha, output(&mut paid)?).map_err(raise_in_row)
+    kernels::fixed_share_update_rows(weights, losses, &eta, &alpha, output(&mut paid)?).map_err(raise_in_row)
 }
 
 #[pyfunction]
@@ -86,7 +90,7 @@ pub fn perturbed_argmax_rows(
     perturbation: &Bound<PyAny>,
     mut out: Bound<PyAny>,
 ) -> PyResult<()> {
-    kernels::perturbed_argmax(values(cumulative_payoffs)?, values(perturbation)?, output(&mut out)?)
+    kernels::perturbed_argmax_rows(values(cumulative_payoffs)?, values(perturbation)?, output(&mut out)?)
         .map_err(raise_in_row)
 }
 

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod batch;
+mod c_kernels;
 mod calls;
 mod combiner;
 mod combiner_batch;
@@ -22,6 +23,8 @@ mod _core {
 
     #[pymodule_export]
     use crate::batch::BatchEngine;
+    #[pymodule_export]
+    use crate::c_kernels::c_kernels;
     #[pymodule_export]
     use crate::combiner::CombinerEngine;
     #[pymodule_export]

@@ -6,20 +6,29 @@ use crate::sweep::Rows;
 
 /// Linear weights are accurate while the floor alpha / N is at least this.
 pub const LOWEST_FLOOR: f64 = 1e-140;
+/// The most that a probability may be, with room for rounding.
+pub(super) const HEAVIEST: f64 = 1.0 + 1e-6;
 
 pub(super) fn invalid<T>(message: String) -> Result<T> {
     Err(Error::Invalid(message))
 }
 
 /// The number of experts in each of `rows` rows of two arrays.
-#[inline]
-pub(super) fn width(names: [&str; 2], lengths: [usize; 2], rows: usize) -> Result<usize> {
-    match (names, lengths) {
+#[inline(always)]
+pub(super) fn width(names: &[&str; 2], lengths: [usize; 2], rows: usize) -> Result<usize> {
+    match lengths {
+        [m, n] if m > 0 && m == n && rows == 1 => Ok(m),
+        [m, n] => width_of_rows(names, m, n, rows),
+    }
+}
+
+#[inline(never)]
+fn width_of_rows(names: &[&str; 2], first: usize, second: usize, rows: usize) -> Result<usize> {
+    match (names, [first, second]) {
         ([name, _], [length, _]) if length == 0 || rows == 0 => invalid(format!("{name} is empty")),
         ([a, b], [m, n]) if m != n => {
             invalid(format!("{a} has {} experts, but {b} has {}", m / rows, n / rows))
         }
-        (_, [length, _]) if rows == 1 => Ok(length),
         (_, [length, _]) if length.is_multiple_of(rows) => Ok(length / rows),
         ([name, _], _) => invalid(format!("{name} does not have {rows} rows")),
     }
@@ -91,11 +100,9 @@ pub(super) fn sizes(name: &str, numbers: &[f64], width: usize) -> Result<()> {
 #[inline]
 pub(super) fn probabilities(weights: &[f64], width: usize, threads: usize) -> Result<()> {
     let held = Interval::of_rows(Rows::one(weights), threads);
-    if held.low < 0.0 || held.high > 1.0 + 1e-6 {
+    if held.low < 0.0 || held.high > HEAVIEST {
         each(weights.chunks(width), |row| {
-            values("weights, which must be probabilities,", row, |weight| {
-                (0.0..=1.0 + 1e-6).contains(&weight)
-            })
+            values("weights, which must be probabilities,", row, |weight| (0.0..=HEAVIEST).contains(&weight))
         })?;
     }
     if held.low >= LOWEST_FLOOR {

@@ -1,4 +1,4 @@
-//! The kernels, made of the rules' own arithmetic.
+//! The kernels on any rows, made of the rules' own arithmetic.
 
 use super::checks;
 use super::rows::{Held, for_each_row, of_rows};
@@ -19,9 +19,10 @@ use crate::threads::for_one_round;
 const LIFT: f64 = 1e100;
 
 /// Writes weights proportional to exp(-eta * loss), with a rate for each row.
-#[inline]
-pub fn hedge_weights(cumulative_losses: &[f64], eta: &[f64], out: &mut [f64]) -> Result<()> {
-    let width = checks::width(["cumulative_losses", "out"], [cumulative_losses.len(), out.len()], eta.len())?;
+#[inline(never)]
+pub fn hedge_weights_rows(cumulative_losses: &[f64], eta: &[f64], out: &mut [f64]) -> Result<()> {
+    let width =
+        checks::width(&["cumulative_losses", "out"], [cumulative_losses.len(), out.len()], eta.len())?;
     checks::each(eta, checks::eta)?;
     let threads = for_one_round(width)?;
     let interval = checks::losses("cumulative_losses", cumulative_losses, width, threads)?;
@@ -66,8 +67,8 @@ impl Task<'_> for Softmax {
 }
 
 /// One round of Fixed Share with a uniform prior, in place. Writes each row's expected loss.
-#[inline]
-pub fn fixed_share_update(
+#[inline(never)]
+pub fn fixed_share_update_rows(
     weights: &mut [f64],
     losses: &[f64],
     eta: &[f64],
@@ -75,7 +76,7 @@ pub fn fixed_share_update(
     paid: &mut [f64],
 ) -> Result<()> {
     let rows = paid.len();
-    let width = checks::width(["weights", "losses"], [weights.len(), losses.len()], rows)?;
+    let width = checks::width(&["weights", "losses"], [weights.len(), losses.len()], rows)?;
     if eta.len() != rows || alpha.len() != rows {
         return checks::invalid(format!("eta and alpha need a value for each of {rows} rows"));
     }
@@ -151,10 +152,14 @@ fn multiply<L: Layout, const PACE: u8>(experts: &mut Experts<L>, decay: Decay<L:
 }
 
 /// In each row, the first expert whose payoff plus perturbation is highest. Neither drowns the other.
-#[inline]
-pub fn perturbed_argmax(cumulative_payoffs: &[f64], perturbation: &[f64], out: &mut [i64]) -> Result<()> {
+#[inline(never)]
+pub fn perturbed_argmax_rows(
+    cumulative_payoffs: &[f64],
+    perturbation: &[f64],
+    out: &mut [i64],
+) -> Result<()> {
     let (names, rows) = (["cumulative_payoffs", "perturbation"], out.len());
-    let width = checks::width(names, [cumulative_payoffs.len(), perturbation.len()], rows)?;
+    let width = checks::width(&names, [cumulative_payoffs.len(), perturbation.len()], rows)?;
     checks::sizes(names[0], cumulative_payoffs, width).and(checks::sizes(names[1], perturbation, width))?;
     let keep = |row: usize, leader: f64| out[row] = leader as i64;
     for_each_row(
