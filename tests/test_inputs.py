@@ -111,9 +111,9 @@ ARRAY_FORMS = {
 every_form = pytest.mark.parametrize("form", ARRAY_FORMS.values(), ids=ARRAY_FORMS)
 
 
-def everything(matrix, vector, column):
+def everything(matrix, vector, column, shape=None):
     """The answers of every entry point, given a matrix, one of its rows and one of its columns."""
-    n = len(vector)
+    rounds, n = shape or (len(column), len(vector))
     weights = np.full(n, 1 / n)
     return [
         hr.Hedge(n, eta=0.02).run(matrix).final_weights,
@@ -125,7 +125,7 @@ def everything(matrix, vector, column):
         hr.best_sequence(matrix, 2).loss,
         hr.be_the_leader(matrix, perturbation=vector).total_loss,
         np.asarray(hr.Combiner(hr.Hedge(n)).run(matrix, column).predictions),
-        np.asarray(hr.Combiner().run(random_losses(len(column), n), column, awake=matrix).predictions),
+        np.asarray(hr.Combiner().run(random_losses(rounds, n), column, awake=matrix).predictions),
         hr.Combiner().predict(vector),
         hr.best_convex(matrix, column).mean_loss,
         hr.kernels.hedge_weights(vector, 1),

@@ -51,7 +51,7 @@ def test_strided_and_swapped_outputs_are_written():
         (
             lambda w: fixed_share_update(list(w), np.ones(3), 1, 0.1),
             TypeError,
-            "float64 NumPy array, not list",
+            "float64 array or tensor, not list",
         ),
         (lambda w: fixed_share_update(w.astype("f4"), np.ones(3), 1, 0.1), TypeError, "float32"),
         (lambda w: fixed_share_update(w, [0, np.nan, 0], 1, 0.1), ValueError, "expert 1"),

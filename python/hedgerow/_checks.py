@@ -64,7 +64,7 @@ def real(name: str, value: Any, *, infinite: bool = False) -> float:
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, SupportsFloat) or getattr(value, "ndim", 0):
+    if isinstance(value, bool) or not isinstance(value, SupportsFloat) or getattr(value, "ndim", 0) != 0:
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     if infinite and value == math.inf:
         return math.inf

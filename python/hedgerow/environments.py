@@ -138,7 +138,7 @@ class Gaussian(Environment):
     def __init__(self, means: Any, std: Any = 1.0) -> None:
         means, matched = _data.read_row(means, "means", None)
         if not isinstance(std, Mapping) and np.ndim(std) == 0:
-            std = np.full(len(means), std)
+            std = np.full(len(means), _data.as_number(std, "std"))
         std, self.labels = _data.as_row_beside(matched, std, "std")
         self.means = _per_expert("means", means, -1e100, 1e100)
         self.std = _per_expert("std", std, 0, 1e100)

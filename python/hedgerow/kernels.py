@@ -1,7 +1,7 @@
 """Single steps of the three rules, for a loop that you already have.
 
 Each takes vectors, or (B, N) arrays as B independent rows. With rows, a rate may be B rates, and the
-second array may be one row for all.
+second array may be one row for all. All of them may be called inside `numba.njit`.
 """
 
 from typing import Any
@@ -13,17 +13,18 @@ from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, stacks
 from hedgerow._data.arrays import as_plain
 from hedgerow._data.libraries import is_frame
+from hedgerow._data.tensors import is_tensor, shape_of, to_be_written, viewed
 
 __all__ = ["fixed_share_update", "hedge_weights", "perturbed_argmax"]
 
 
 def _check_output(out: Any, name: str, losses: Any) -> None:
     if not isinstance(out, np.ndarray) or out.dtype.newbyteorder("=") != np.float64:
-        found = f"an array of {out.dtype}" if isinstance(out, np.ndarray) else type(out).__name__
-        raise TypeError(f"{name} is written in place, so it must be a float64 NumPy array, not {found}")
+        found = f"an array of {out.dtype}" if hasattr(out, "dtype") else type(out).__name__
+        raise TypeError(f"{name} is written in place, so it must be a float64 array or tensor, not {found}")
     if not out.flags.writeable:
         raise ValueError(f"{name} is read-only")
-    if isinstance(losses, np.ndarray) and np.shares_memory(out, losses):
+    if isinstance(losses := viewed(losses, "losses"), np.ndarray) and np.shares_memory(out, losses):
         raise ValueError(f"{name} overlaps the losses in memory")
     if out.size and any(
         length > 1 and not stride for length, stride in zip(out.shape, out.strides, strict=True)
@@ -32,9 +33,9 @@ def _check_output(out: Any, name: str, losses: Any) -> None:
 
 
 def _stand_in(out: Any, name: str, losses: Any) -> Floats:
-    """A plain copy of an output vector that the core cannot write to directly."""
+    """An output vector, or a plain copy if the core cannot write to it directly."""
     _check_output(out, name, losses)
-    return _data.as_vector(out, name).copy()
+    return _data.as_vector(out, name)
 
 
 def _has_rows(data: Any) -> bool:
@@ -43,7 +44,7 @@ def _has_rows(data: Any) -> bool:
 
 
 def _rates(name: str, rates: Any, count: int) -> Floats:
-    if isinstance(rates, list | tuple) or np.ndim(rates):
+    if isinstance(rates, list | tuple) or shape_of(rates):
         return stacks.one_for_each(rates, name, count)
     return np.full(count, _checks.real(name, rates))
 
@@ -56,6 +57,18 @@ def _hedge_weights_of_rows(cumulative_losses: Any, eta: Any, out: Floats | None)
         raise ValueError(f"out has shape {out.shape}, but cumulative_losses has shape {losses.shape}")
     _core.hedge_weights_rows(losses, _rates("eta", eta, len(losses)), plain := as_plain(out))
     out[:] = plain
+    return out
+
+
+def _hedge_weights(cumulative_losses: Any, eta: Any, out: Floats | None) -> Floats:
+    if _has_rows(cumulative_losses):
+        return _hedge_weights_of_rows(cumulative_losses, eta, out)
+    losses = _data.as_vector(cumulative_losses, "cumulative_losses")
+    weights = np.empty(len(losses)) if out is None else _stand_in(out, "out", cumulative_losses)
+    _core.hedge_weights(losses, _checks.real("eta", eta), weights)
+    if out is None:
+        return weights
+    out[:] = weights
     return out
 
 
@@ -80,31 +93,24 @@ def _perturbed_argmax_of_rows(cumulative_payoffs: Any, perturbation: Any) -> NDA
     return leaders
 
 
-def hedge_weights(cumulative_losses: Any, eta: Any, out: Floats | None = None) -> Floats:
+def hedge_weights(cumulative_losses: Any, eta: Any, out: Any = None) -> Any:
     """Weights proportional to exp(-eta * cumulative_losses), in `out` if it is given.
 
     >>> hedge_weights([0, 1], eta=np.log(3))
     array([0.75, 0.25])
     """
     kind = type(cumulative_losses)
-    if isinstance(eta, _data.NUMBERS) and (
-        kind is list or (kind is np.ndarray and cumulative_losses.ndim == 1)
-    ):
+    if kind is list or (kind is np.ndarray and cumulative_losses.ndim == 1):
         weights = np.empty(len(cumulative_losses)) if out is None else out
-        if _core.hedge_weights(cumulative_losses, _checks.real("eta", eta), weights):
+        if _core.hedge_weights(cumulative_losses, eta, weights):
             return weights
-    if _has_rows(cumulative_losses):
-        return _hedge_weights_of_rows(cumulative_losses, eta, out)
-    losses = _data.as_vector(cumulative_losses, "cumulative_losses")
-    weights = np.empty(len(losses)) if out is None else _stand_in(out, "out", cumulative_losses)
-    _core.hedge_weights(losses, _checks.real("eta", eta), weights)
-    if out is None:
-        return weights
-    out[:] = weights
-    return out
+    if is_tensor(out):
+        _hedge_weights(cumulative_losses, eta, to_be_written(out, "out"))
+        return out
+    return _hedge_weights(cumulative_losses, eta, out)
 
 
-def fixed_share_update(weights: Floats, losses: Any, eta: Any, alpha: Any) -> Any:
+def fixed_share_update(weights: Any, losses: Any, eta: Any, alpha: Any) -> Any:
     """One round of Fixed Share with a uniform prior, in place. Returns the expected loss, or each row's.
 
     It refuses an `alpha` below 1e-140 N, at which linear weights would underflow. `FixedShare` takes any.
@@ -115,12 +121,10 @@ def fixed_share_update(weights: Floats, losses: Any, eta: Any, alpha: Any) -> An
     >>> weights * 12
     array([7., 5.])
     """
-    try:
-        if (paid := _core.fixed_share_update(weights, losses, eta, alpha)) is not None:
-            return paid
-    except TypeError:
-        # The rates may be vectors. Asking first would slow the usual call, and they are checked below.
-        pass
+    if (paid := _core.fixed_share_update(weights, losses, eta, alpha)) is not None:
+        return paid
+    if is_tensor(weights):
+        weights = to_be_written(weights, "weights")
     if isinstance(weights, np.ndarray) and weights.ndim == 2:
         return _fixed_share_update_of_rows(weights, losses, eta, alpha)
     rates, updated = (

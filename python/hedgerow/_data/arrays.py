@@ -7,6 +7,8 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data.tensors import from_tensor, is_tensor, is_tensor_type
+
 Floats: TypeAlias = NDArray[np.float64]
 Block: TypeAlias = NDArray[Any]
 
@@ -53,9 +55,14 @@ def _refuse_text(array: NDArray[Any], name: str) -> NoReturn:
     raise TypeError(f"{name} must hold real numbers, not text such as the string {shown!r:.60}")
 
 
+def _is_narrow(dtype: np.dtype[Any]) -> bool:
+    """Whether it is a type that JAX adds to NumPy, such as bfloat16."""
+    return dtype.isbuiltin == 2 and np.can_cast(dtype, np.float32)
+
+
 def check_real(array: NDArray[Any], name: str) -> None:
     """Passes bools, integers, floats, and objects that are real numbers or nulls."""
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biuf" or _is_narrow(array.dtype):
         return
     if array.dtype.kind in "STU":
         _refuse_text(array, name)
@@ -72,18 +79,36 @@ def check_real(array: NDArray[Any], name: str) -> None:
             raise TypeError(f"{name} must hold real numbers, not {kind.__name__}")
 
 
+def _stacked(data: Any, name: str) -> NDArray[Any]:
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+
+
+def _from_sequence(data: list[Any] | tuple[Any, ...], name: str) -> NDArray[Any]:
+    if not (kinds := {*map(type, data)}) <= {list, float, int, np.ndarray}:
+        for item in data:
+            refuse_hidden(item, name)
+        if any(map(is_tensor_type, kinds)):
+            data = [real_array(item, name) if is_tensor(item) else item for item in data]
+    try:
+        return _stacked(data, name)
+    except (RuntimeError, TypeError):
+        # Tensors further down have refused NumPy. Looking for them first would slow every list of lists.
+        return _stacked([real_array(item, name) for item in data], name)
+
+
 def real_array(data: Any, name: str) -> NDArray[Any]:
     """An array of bool, integer or float type. `None` and pandas' NA become NaN."""
+    if type(data) is not np.ndarray and is_tensor(data):
+        data = from_tensor(data, name)
     if type(data) is np.ndarray and data.dtype in _READABLE:
         return data
     refuse_hidden(data, name)
-    if isinstance(data, list | tuple) and not {*map(type, data)} <= {list, float, int, np.ndarray}:
-        for item in data:
-            refuse_hidden(item, name)
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
+    array = _from_sequence(data, name) if isinstance(data, list | tuple) else _stacked(data, name)
+    if _is_narrow(array.dtype):
+        return array.astype(np.float32)
     check_real(array, name)
     if array.dtype.kind == "O":
         nulls = {kind for kind in {*map(type, array.flat)} if kind.__name__ in _NULLS}

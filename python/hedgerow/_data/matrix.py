@@ -16,6 +16,7 @@ from hedgerow._data.libraries import is_a, is_frame, is_named_tuple, is_series, 
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.rows import read_row
 from hedgerow._data.sparse import SparseRows, is_sparse
+from hedgerow._data.tensors import is_tensor, length_of, viewed
 
 # Bools are looked over before they are read in place, this many at a time.
 _BOOL_VALUES = 1 << 24
@@ -48,7 +49,7 @@ class Matrix:
     def rows(self, start: int, stop: int) -> Block:
         part = self.source[start:stop]
         for index, row in enumerate(part if isinstance(part, list | tuple) else (), start):
-            if not hasattr(row, "__len__") or len(row) != self.width:
+            if (len(row) if type(row) is list else length_of(row)) != self.width:
                 raise ValueError(
                     f"round {index} of {self.name} does not have {self.width} values like round 0"
                 )
@@ -150,6 +151,7 @@ def _frame_matrix(data: Any, name: str, known: Labels | None) -> Matrix:
 
 
 def _array_matrix(data: Any, name: str) -> Matrix:
+    data = viewed(data, name)
     # Arrays that live elsewhere, such as HDF5 data sets and Dask arrays, are sliced before they are read.
     if isinstance(data, np.ndarray) or not (hasattr(data, "__array__") and hasattr(data, "shape")):
         refuse_hidden(data, name)
@@ -158,6 +160,8 @@ def _array_matrix(data: Any, name: str) -> Matrix:
         hint = "; use update() for one round" if len(data.shape) == 1 else ""
         raise ValueError(f"{name} must be a (rounds, experts) matrix, not of shape {tuple(data.shape)}{hint}")
     rounds, width = data.shape
+    if is_tensor(data):
+        return Matrix(data, name, rounds, width, small_block_rows(width))
     if not isinstance(data, np.ndarray):
         chunks = data.chunks[0] if is_a(data, "dask.array", "Array") else ()
         return Matrix(Buffered(data, chunks), name, rounds, width, small_block_rows(width))

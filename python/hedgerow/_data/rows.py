@@ -12,6 +12,7 @@ from hedgerow._data.open_frame import open_frame
 from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, series_index, series_values
 from hedgerow._data.sparse import dense_row, is_sparse, row_entries
+from hedgerow._data.tensors import from_tensor, is_tensor
 
 
 def _series_names(series: Any, known: Labels | None) -> list[Any] | None:
@@ -25,7 +26,8 @@ def _series_names(series: Any, known: Labels | None) -> list[Any] | None:
 
 def _named_row(names: list[Any], values: Any, name: str, known: Labels | None) -> tuple[Floats, Match]:
     def column(position: int) -> Any:
-        return np.asarray([values[position]])
+        value = values[position]
+        return np.asarray([from_tensor(value, name) if is_tensor(value) else value])
 
     refuse_row_numbers(names, column, known, name)
     try:
@@ -43,7 +45,7 @@ def read_row(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match]
     # `itertuples` renames any column that is no identifier, so fields count only if they are the labels.
     if known and is_named_tuple(data) and {*data._fields} == {*known}:
         data = data._asdict()
-    if isinstance(data, PLAIN):
+    if isinstance(data, PLAIN) or is_tensor(data):
         return as_floats(data, name), Match(known)
     if type(data) is not dict and is_sparse(data):
         return dense_row(*row_entries(data, name), name), Match(known)

@@ -6,6 +6,7 @@ import numpy as np
 
 from hedgerow._data.arrays import PLAIN, Floats, as_plain, real_array
 from hedgerow._data.libraries import is_a, is_pandas_like, is_series
+from hedgerow._data.tensors import is_tensor
 
 
 def is_beyond_numpy(dtype: Any) -> bool:
@@ -42,7 +43,7 @@ def series_index(series: Any) -> Any:
 
 def as_floats(data: Any, name: str) -> Floats:
     """A contiguous float64 vector in the order given, which may be `data` itself."""
-    array = real_array(data if isinstance(data, PLAIN) else series_values(data), name)
+    array = real_array(data if isinstance(data, PLAIN) or is_tensor(data) else series_values(data), name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a vector, not an array of shape {array.shape}")
     return as_plain(array)

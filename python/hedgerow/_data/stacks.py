@@ -25,6 +25,7 @@ from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
 from hedgerow._data.rows import read_row
 from hedgerow._data.series import series_values
 from hedgerow._data.streams import is_block, is_stream
+from hedgerow._data.tensors import is_tensor, length_of, shape_of, viewed
 from hedgerow._data.xarrays import as_data_array, is_xarray, time_first
 
 
@@ -98,7 +99,7 @@ def is_stacked(data: Any) -> bool:
         return bool(data) and is_block(data[0]) and not is_a(data[0], "pyarrow", "RecordBatch")
     if is_a(data, "xarray", "Dataset"):
         return len(data.sizes) == 2
-    return len(getattr(data, "shape", ())) == 3
+    return len(shape_of(data) or ()) == 3
 
 
 def _is_labelled(item: Any) -> bool:
@@ -145,6 +146,8 @@ def _open_stack(data: Any, name: str, known: Labels | None) -> Stack:
         return _list_stack(data, name, known)
     if is_xarray(data):
         return _xarray_stack(data, name, known)
+    if is_tensor(data := viewed(data, name)):
+        return _stack(data, name, data.shape)
     if not isinstance(data, np.ndarray) and hasattr(data, "__array__"):
         return _lazy_stack(data, name, Match(), data.chunks[0] if is_a(data, "dask.array", "Array") else ())
     refuse_hidden(data, name)
@@ -188,7 +191,7 @@ def is_stream_of_rounds(data: Any) -> bool:
 def read_item(item: Any, known: Labels | None, name: str, members: int) -> Matrix | None:
     """An iterator's item: a stack, or else one round. None for a stack without rounds."""
     if is_stacked(item):
-        return as_stack(item, name, known, members) if len(item) else None
+        return None if length_of(item) == 0 else as_stack(item, name, known, members)
     if not is_block(item):
         return row_matrix(item, name, known)
     rows, matched = read_round(item, name, known, members)
@@ -199,7 +202,7 @@ def read_rows(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match
     """Independent rows, or one row, with the values in the experts' order."""
     if not is_block(data):
         return read_row(data, name, known)
-    if type(data) is np.ndarray:
+    if type(data) is np.ndarray or is_tensor(data):
         return as_plain(real_array(data, name)), Match(known)
     matrix = as_matrix(data, name, known, any_order=True)
     return as_plain(np.vstack(list(matrix.blocks()))), _match_of(matrix, known)

@@ -10,6 +10,7 @@ from hedgerow._data.labels import Labels
 from hedgerow._data.libraries import is_a, is_frame
 from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
 from hedgerow._data.sparse import is_sparse
+from hedgerow._data.tensors import is_tensor, length_of, shape_of
 from hedgerow._data.time_index import Timeline
 
 
@@ -21,7 +22,7 @@ def _is_labelled_row(item: Any) -> bool:
 def is_stream(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return bool(data) and (is_block(data[0]) or _is_labelled_row(data[0]) or is_sparse(data[0]))
-    if isinstance(data, np.ndarray | str | bytes | Mapping) or hasattr(data, "shape"):
+    if isinstance(data, np.ndarray | str | bytes | Mapping) or shape_of(data) is not None:
         return False
     return is_a(data, "pyarrow", "RecordBatchReader") or (isinstance(data, Iterable) and not is_frame(data))
 
@@ -30,16 +31,20 @@ def is_block(item: Any) -> bool:
     if isinstance(item, list | tuple):
         if not item or isinstance(item[0], float | int):
             return False
+        if is_tensor(item[0]):
+            return bool(shape_of(item[0]))
         return isinstance(item[0], list | tuple | np.ndarray) or _is_labelled_row(item[0])
-    if hasattr(item, "shape"):
-        return len(item.shape) == 2
-    return not isinstance(item, dict) and is_frame(item)
+    if isinstance(item, dict):
+        return False
+    return is_frame(item) if (shape := shape_of(item)) is None else len(shape) == 2
 
 
 def _is_empty(block: Any) -> bool:
     if is_sparse(block):
         return not block.shape[0]
-    return 0 in block.sizes.values() if is_a(block, "xarray", "DataArray", "Dataset") else not len(block)
+    if is_a(block, "xarray", "DataArray", "Dataset"):
+        return 0 in block.sizes.values()
+    return length_of(block) == 0
 
 
 class StreamReader:
@@ -52,7 +57,7 @@ class StreamReader:
         """None for a block without rounds."""
         if not is_block(item):
             matrix = row_matrix(item, self._name, known)
-            if not isinstance(item, PLAIN):
+            if not isinstance(item, PLAIN) and not is_tensor(item):
                 self._timeline.add_row(item)
         elif _is_empty(item):
             return None

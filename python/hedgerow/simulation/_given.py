@@ -10,6 +10,7 @@ from hedgerow import _data
 from hedgerow._data import Labels, Matrix
 from hedgerow._data.arrays import is_readable, readable, real_array, refuse_hidden
 from hedgerow._data.stacks import as_stack, is_stacked
+from hedgerow._data.tensors import shape_of
 from hedgerow._data.xarrays import as_data_array, is_xarray, time_first
 
 # Up to this many values of a type that the core cannot read are converted at once.
@@ -71,7 +72,7 @@ class Given:
 
 
 def is_array(data: Any) -> bool:
-    return isinstance(data, list | tuple) or hasattr(data, "shape") or _data.is_block(data)
+    return isinstance(data, list | tuple) or shape_of(data) is not None or _data.is_block(data)
 
 
 def _is_zero_or_one(octets: NDArray[Any]) -> bool:
