@@ -15,6 +15,7 @@ from functools import partial
 
 import jax
 import native
+import numba
 import numpy as np
 import pandas as pd
 import peers
@@ -160,6 +161,60 @@ def step(rng, sizes):
             min(target, 3),
             within(1e-8),
         )
+
+
+def compiled_loops(hedge_weights, fixed_share_update, perturbed_argmax):
+    """For each kernel, a loop that calls it on every row of a matrix, several times over."""
+
+    @numba.njit
+    def weigh(totals, passes, eta):
+        out, first = np.empty(totals.shape[1]), 0.0
+        for _ in range(passes):
+            for t in range(len(totals)):
+                first += hedge_weights(totals[t], eta, out)[0]
+        return first
+
+    @numba.njit
+    def share(losses, passes, eta):
+        weights, paid = np.full(losses.shape[1], 1 / losses.shape[1]), 0.0
+        for _ in range(passes):
+            for t in range(len(losses)):
+                paid += fixed_share_update(weights, losses[t], eta, ALPHA)
+        return paid
+
+    @numba.njit
+    def elect(totals, passes, noise):
+        leaders = 0
+        for _ in range(passes):
+            for t in range(len(totals)):
+                leaders += perturbed_argmax(totals[t], noise)
+        return leaders
+
+    return weigh, share, elect
+
+
+def in_numba(rng, sizes):
+    """The kernels inside a compiled loop, on rows that are in cache as a loop's own would be."""
+    ours = compiled_loops(
+        hr.kernels.hedge_weights, hr.kernels.fixed_share_update, hr.kernels.perturbed_argmax
+    )
+    theirs = compiled_loops(peers.weights_numba, peers.step_numba, peers.argmax_numba)
+    for n in sizes or (10, 100, 1000, 10**5):
+        losses = rng.random((max(2, 40_000 // n), n))
+        totals, passes = losses.cumsum(axis=0), max(1, 4 * 10**6 // losses.size)
+        for label, loop, data, parameter in (
+            ("hedge_weights", 0, totals, TUNED),
+            ("fixed_share_update", 1, losses, TUNED),
+            (f"fixed_share_update, eta={STEEP}", 1, losses, STEEP),
+            ("perturbed_argmax", 2, totals, 20 * rng.random(n)),
+        ):
+            yield race(
+                f"{label} in Numba, N={n}",
+                partial(ours[loop], data, passes, parameter),
+                {"numba": partial(theirs[loop], data, passes, parameter)},
+                3 if n >= 100 else 1,
+                within(1e-8),
+            )
 
 
 def hindsight(rng, sizes):
@@ -408,6 +463,7 @@ SECTIONS = {
     **{section.__name__: section for section in (ftpl, dtypes, step, hindsight, bandit, simulate, combine)},
     **{section.__name__: section for section in (c_given, c_default, forms, sparse)},
     **{section.__name__: section for section in (batch, sweep, panel)},
+    "in_numba": in_numba,
 }
 
 

@@ -314,7 +314,8 @@ def test_a_failed_save_leaves_the_earlier_file_whole(tmp_path, handler, returns)
 def test_the_import_and_a_run_load_nothing_heavy():
     code = """
         hr.Hedge(2).run([[0, 1]])
-        print(sorted({"scipy", "matplotlib", "pandas", "narwhals", "tqdm", "dask"} & set(sys.modules)))
+        heavy = {"scipy", "matplotlib", "pandas", "narwhals", "tqdm", "dask", "numba"}
+        print(sorted(heavy & set(sys.modules)))
     """
     assert python(code) == "[]"
 
