@@ -27,7 +27,7 @@ from hedgerow.rules.fixed_share import FixedShare
 from hedgerow.rules.ftpl import FTPL, FollowTheLeader
 from hedgerow.rules.hedge import Hedge
 from hedgerow.rules.mlpol import MLpol
-from hedgerow.saving.saveable import load
+from hedgerow.saving.saveable import from_state_dict, load
 from hedgerow.simulation import simulate
 from hedgerow.simulation.study import Study
 
@@ -58,6 +58,7 @@ __all__ = [
     "best_convex",
     "best_sequence",
     "environments",
+    "from_state_dict",
     "kernels",
     "load",
     "simulate",

@@ -1,9 +1,11 @@
 """Saved state: one versioned record, for files, pickles and copies alike. docs/saving.md has the format."""
 
+import base64
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -18,7 +20,7 @@ Recorder: TypeAlias = Callable[["Saveable"], Record]
 
 
 class Saveable(ABC):
-    """Gets `save`, pickling and copying from `_record` and `_restore`.
+    """Gets `save`, `state_dict`, pickling and copying from `_record` and `_restore`.
 
     A user's subclass may add to a class of ours. It may not override it, since the core plays the
     rounds and would not notice.
@@ -36,7 +38,11 @@ class Saveable(ABC):
             Saveable.kinds[cls._kind] = cls
             return
         base = next(filter(_is_ours, cls.__mro__))
-        for name in {name for name in dir(base) if not name.startswith("_")} - {"save", "kinds"}:
+        for name in {name for name in dir(base) if not name.startswith("_")} - {
+            "save",
+            "state_dict",
+            "kinds",
+        }:
             if not _is_ours(next(owner for owner in cls.__mro__ if name in vars(owner))):
                 raise TypeError(
                     f"{cls.__name__} cannot override {base.__name__}.{name}: the rounds are played by the "
@@ -96,6 +102,11 @@ class Saveable(ABC):
         """Writes the whole state for `hedgerow.load`. If that fails, an earlier file stays as it was."""
         write_whole(path, encode(self._for_file()))
 
+    def state_dict(self) -> dict[str, str]:
+        """The whole state for `hedgerow.from_state_dict`, as text, which any checkpoint can hold."""
+        # As lists of numbers, a million experts would take `torch.load` several seconds.
+        return {"kind": self._kind, "content": base64.b64encode(b"".join(encode(self._for_file()))).decode()}
+
 
 def _is_ours(kind: type) -> bool:
     return kind.__module__.startswith("hedgerow.")
@@ -127,6 +138,16 @@ def revive(record: Record, backend: str | None = None) -> Any:
     return revived
 
 
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot load {what}: {error}") from error
+    except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"cannot load {what}: it is damaged ({error!r})") from error
+
+
 def load(path: Path, backend: str | None = None) -> Any:
     """Reads a learner, a combiner, a batch or a panel that `save` wrote. It runs no code from the file.
 
@@ -137,9 +158,16 @@ def load(path: Path, backend: str | None = None) -> Any:
         if file.peek(len(MAGIC))[: len(MAGIC)] != MAGIC:
             raise ValueError(f"cannot load {os.fspath(path)!r}: it is damaged, or was not saved by hedgerow")
         content = memoryview(file.read())
-    try:
+    with _loading(repr(os.fspath(path))):
         return revive(decode(content), backend)
-    except ValueError as error:
-        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error
-    except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise ValueError(f"cannot load {os.fspath(path)!r}: it is damaged ({error!r})") from error
+
+
+def from_state_dict(state: Mapping[str, Any], backend: str | None = None) -> Any:
+    """The object whose `state_dict()` this is. In all else it is like `load`."""
+    backend = None if backend is None else _checks.backend(backend)
+    if not isinstance(state, Mapping):
+        raise TypeError(f"state must be what state_dict() returned, not {type(state).__name__}")
+    with _loading("the state"):
+        if "content" not in state:
+            raise ValueError(f"it is not what state_dict() returned, for its keys are {[*state][:5]}")
+        return revive(decode(memoryview(base64.b64decode(state["content"]))), backend)
