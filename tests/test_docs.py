@@ -20,6 +20,8 @@ def test_a_pages_code_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for code, shown in BLOCK.findall(page.read_text()):
+        if "import torch" in code:
+            pytest.importorskip("torch", reason="the page holds up to its PyTorch example")
         exec(code, namespace)
         assert capsys.readouterr().out == shown
 
