@@ -40,7 +40,7 @@ def leaders_hit():
 
 
 def comeback():
-    """The crowd underflows behind two leaders, one of it comes back by gains, and then the rest by waiting."""
+    """The crowd underflows behind two leaders. One of it comes back by gains, and the rest by waiting."""
     losses = scattered(9000)
     losses[:3000, [0, 150]], losses[3000:6000, 77], losses[6000:, [0, 77, 150]] = -1, -1, 1.001
     return losses
