@@ -146,6 +146,13 @@ def threads(value: Any) -> int | None:
     return None if value is None else min(integer("threads", value, 1), _LARGEST_SIZE)
 
 
+def executor(value: Any) -> None:
+    if value is not None and not hasattr(value, "submit"):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(value).__name__}"
+        )
+
+
 def seed(value: Any) -> int:
     """The 64 bits that all of a learner's or a study's randomness comes from."""
     if value is None:

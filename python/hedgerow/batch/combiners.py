@@ -15,10 +15,10 @@ from hedgerow.batch.learners import check_learners_alike
 from hedgerow.batch.lone import LoneCombiner
 from hedgerow.batch.members import Members, Rows, checked_members
 from hedgerow.batch.sections import CombinerSections, Section, by_kind
-from hedgerow.forecast._run import keeping_partial
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
 from hedgerow.report.batch_combination import BatchCombination
+from hedgerow.report.partial import keeping_partial
 from hedgerow.report.progress import Progress
 from hedgerow.saving.migrations import fitted
 

@@ -1,7 +1,5 @@
 """One call of `Combiner.run`, and what can be had of it if it ends early."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -16,6 +14,7 @@ from hedgerow._reference.combiner import ReferenceCombiner
 from hedgerow.forecast._keeping import keep
 from hedgerow.forecast.combination import Combination, Outcome
 from hedgerow.learner.base import Learner
+from hedgerow.report.partial import keeping_partial
 from hedgerow.report.progress import Progress
 
 CombinerEngine: TypeAlias = _core.CombinerEngine | ReferenceCombiner
@@ -36,23 +35,6 @@ def predict_rows(engine: CombinerEngine, forecasts: Matrix, awake: Matrix | None
         lambda first, rows, confidences: snapshot.predict_rows(rows, confidences, predictions, first),
     )
     return predictions
-
-
-@contextmanager
-def keeping_partial(
-    of_the_first: Callable[[int], Any], finished: Callable[[], int], rounds: int
-) -> Iterator[None]:
-    """Gives whatever ends a run early a `partial`: the result of the rounds finished, or None."""
-    try:
-        yield
-    except BaseException as error:
-        vars(error)["partial"] = None
-        # Whatever ended the run may spoil this too, and a second error would hide the first.
-        with suppress(Exception):
-            if done := finished():
-                vars(error)["partial"] = of_the_first(done)
-                error.add_note(f"{done} of {rounds} rounds finished; see this exception's `partial`")
-        raise
 
 
 class Run:

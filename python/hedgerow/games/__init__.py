@@ -10,6 +10,7 @@ from hedgerow.games._plan import Plan
 from hedgerow.games._seat import PLAYERS, Seat
 from hedgerow.games.match import Match
 from hedgerow.learner.base import Learner
+from hedgerow.report.partial import keeping_partial
 from hedgerow.report.progress import Progress
 
 
@@ -60,10 +61,7 @@ def play(
     for player, learner in zip(PLAYERS, (row_learner, column_learner), strict=True):
         if not isinstance(learner, Learner):
             raise TypeError(f"{player}_learner must be a learner such as Hedge(n), not {learner!r:.60}")
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(
-            f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(executor).__name__}"
-        )
+    _checks.executor(executor)
     rounds, replications = _checks.count("rounds", rounds, 1), _checks.size("replications", replications)
     sampled, alternate = _checks.flag("sampled", sampled), _checks.flag("alternate", alternate)
     joint, threads = bool(_checks.choices("record", record, ["joint"])), _checks.threads(threads)
@@ -84,18 +82,17 @@ def play(
         joint=joint,
     )
     measures = plan.allocate(range(replications))
-    try:
+    with keeping_partial(
+        lambda _: Match(plan, measures, labels),
+        lambda: int(measures.finished().sum()),
+        replications,
+        "replications",
+    ):
         with Progress(progress, rounds * replications) as bar:
             if executor is None:
                 run(plan, range(replications), measures, threads, bar)
             else:
-                from hedgerow.games._executors import distribute_games
+                from hedgerow.simulation._executors import distribute
 
-                distribute_games(plan, executor, measures, threads or 1, bar)
+                distribute(run, plan, executor, measures, threads or 1, bar)
         return Match(plan, measures, labels)
-    except BaseException as error:
-        done = int(measures.finished().sum())
-        vars(error)["partial"] = Match(plan, measures, labels) if done else None
-        if done:
-            error.add_note(f"{done} of {replications} replications finished; see this exception's `partial`")
-        raise

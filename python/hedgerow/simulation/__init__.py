@@ -7,6 +7,7 @@ from hedgerow import _checks, _data
 from hedgerow._data import Labels
 from hedgerow.environments import Environment
 from hedgerow.learner.base import Learner
+from hedgerow.report.partial import keeping_partial
 from hedgerow.report.progress import Progress
 from hedgerow.simulation._given import Given, is_array
 from hedgerow.simulation._local import run
@@ -68,26 +69,19 @@ def simulate(
     curves = None if curves is None else _checks.flag("curves", curves)
     design = Design.of(*sizes, _checks.seed(seed), curves, repeats)
     plan = Plan(templates, environment, design, payoffs)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(
-            f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(executor).__name__}"
-        )
-    measures = plan.allocate(replications)
-    try:
+    _checks.executor(executor)
+    measures = plan.allocate(range(replications))
+    with keeping_partial(
+        lambda _: Study(plan, measures), lambda: int(measures.finished().sum()), replications, "replications"
+    ):
         with Progress(progress, rounds * replications) as bar:
             if executor is None:
                 run(plan, range(replications), measures, threads, bar)
             else:
                 from hedgerow.simulation._executors import distribute
 
-                distribute(plan, executor, measures, threads or 1, bar, plan.narrowed, plan.most_tasks)
+                distribute(run, plan, executor, measures, threads or 1, bar, plan.narrowed, plan.most_tasks)
         return Study(plan, measures)
-    except BaseException as error:
-        done = int(measures.finished().sum())
-        vars(error)["partial"] = Study(plan, measures) if done else None
-        if done:
-            error.add_note(f"{done} of {replications} replications finished; see this exception's `partial`")
-        raise
 
 
 def _checked_environment(environment: Any, payoffs: bool) -> "Environment | Given | LossFunction":

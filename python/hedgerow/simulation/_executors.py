@@ -1,4 +1,4 @@
-"""Spreads replications over an executor's workers, and stops them when the simulation ends early."""
+"""Spreads replications over an executor's workers, and stops them when the study or game ends early."""
 
 import atexit
 import contextlib
@@ -13,11 +13,13 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from hedgerow.simulation._local import run
 from hedgerow.simulation._measures import MOST_SHARES, Measures
 from hedgerow.simulation._plan import Plan, Report
+
+#: Plays some replications of a study's or a game's plan, into its measures, on some threads.
+Run: TypeAlias = Callable[[Any, range, Any, int, Report], None]
 
 # Seconds between two looks for a reason to stop.
 _POLL = 0.05
@@ -67,9 +69,9 @@ class _Outcome(NamedTuple):
         return _Outcome, (self.measures, bare, self.story)
 
 
-def _task(plan: Plan, replications: range, threads: int, sign: _StopSign) -> _Outcome:
+def _task(run: Run, plan: Any, replications: range, threads: int, sign: _StopSign) -> _Outcome:
     """Returns its error, since a Dask worker would log a traceback for each task that raised."""
-    measures, report = plan.allocate(len(replications)), sign.watcher()
+    measures, report = plan.allocate(replications), sign.watcher()
     try:
         report(0)
         run(plan, replications, measures, threads, report)
@@ -128,9 +130,10 @@ class _Tasks:
 
 
 def distribute(
-    plan: Plan,
+    run: Run,
+    plan: Any,
     executor: Any,
-    out: Measures,
+    out: Any,
     threads: int,
     report: Report,
     narrowed: Callable[[range], Plan] | None = None,
@@ -149,7 +152,7 @@ def distribute(
     try:
         for replications in itertools.starmap(range, itertools.pairwise(edges)):
             part = plan if narrowed is None else narrowed(replications)
-            tasks.add(submit(_task, part, replications, threads, sign), replications)
+            tasks.add(submit(_task, run, part, replications, threads, sign), replications)
         tasks.collect_all()
         if tasks.failures:
             failed = min(tasks.failures)

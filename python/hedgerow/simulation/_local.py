@@ -94,7 +94,7 @@ def _play(plan: Plan, replications: range, out: Measures, threads: int | None, r
     for start in range(0, len(replications), _AHEAD_OF_OWN_RULES):
         some, failure = replications[start : start + _AHEAD_OF_OWN_RULES], None
         try:
-            _in_core(core, some, ahead := core.allocate(len(some)), threads, lambda _: report(0))
+            _in_core(core, some, ahead := core.allocate(some), threads, lambda _: report(0))
         except ValueError as error:
             failure = error
         for row, finished in enumerate(ahead.finished()):

@@ -71,9 +71,9 @@ class Plan:
     def checkpoints(self) -> list[int]:
         return _core.checkpoints(self.n_experts, self.design.rounds)
 
-    def allocate(self, replications: int) -> Measures:
+    def allocate(self, replications: range) -> Measures:
         points = 1 if self.design.ends_only else len(self.checkpoints())
-        return Measures.blank(self.design, replications, len(self.templates), points)
+        return Measures.blank(self.design, len(replications), len(self.templates), points)
 
     def items(self, replication: int) -> Iterator[Any]:
         """A replication's losses, as rows or blocks."""

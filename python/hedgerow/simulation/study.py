@@ -134,7 +134,7 @@ class Study:
         assert self._plan is not None
         plan, count = replace(self._plan, design=design), int(self.replication_numbers[-1]) + 1
         with Progress(None, self.rounds * count) as bar:
-            run(plan, range(count), measures := plan.allocate(count), None, bar)
+            run(plan, range(count), measures := plan.allocate(range(count)), None, bar)
         return measures
 
     def _replayed_curves(self) -> Floats:
