@@ -20,8 +20,8 @@ pub(super) const fn scratch<R: FullFeedback>() -> Columns {
 
 /// All the columns that a rule's rounds use.
 pub(super) const fn columns<R: FullFeedback>() -> Columns {
-    let Declaration { carried, seeded, .. } = Declaration::of::<R>(None);
-    carried.and(seeded).and(scratch::<R>()).and(Kept::Fixed.among(R::COLUMNS))
+    let Declaration { carried, seeded, fixed, .. } = Declaration::of::<R>(None);
+    carried.and(seeded).and(scratch::<R>()).and(fixed)
 }
 
 #[inline(always)]

@@ -20,6 +20,7 @@ pub(crate) struct Declaration {
     /// The columns that change from round to round, the ledger's among them.
     pub carried: Columns,
     pub seeded: Columns,
+    pub fixed: Columns,
     /// If it has a tree, the name that the leaves are saved under.
     pub leaves: Option<&'static str>,
     pub largest_loss: f64,
@@ -33,6 +34,7 @@ impl Declaration {
             numbers: R::NUMBERS,
             carried,
             seeded: Kept::Seeded.among(R::COLUMNS),
+            fixed: Kept::Fixed.among(R::COLUMNS),
             leaves,
             largest_loss: R::LARGEST_LOSS,
         }

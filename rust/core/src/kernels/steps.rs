@@ -7,7 +7,7 @@ use crate::input::Interval;
 use crate::learners::{RuleSpec, Spec};
 use crate::rules::fixed_share::{Mixture, POSTERIOR, reweigh};
 use crate::rules::ftpl::standing;
-use crate::rules::noise::{HEAD_START, Noise};
+use crate::rules::noise::{HEAD_START, Noise, TICKET};
 use crate::rules::pace::{BRISK, CAREFUL, Decay, GENTLE, Pace, STEADY};
 use crate::rules::prior::Prior;
 use crate::rules::rule::{Numbers, WEIGHT};
@@ -190,11 +190,18 @@ pub fn perturbation(spec: &Spec, seed: u64, draw: u64, out: &mut [f64]) -> Resul
     let (RuleSpec::Ftpl(rule) | RuleSpec::FreshFtpl(rule), 1..) = (&spec.rule, out.len()) else {
         return checks::invalid("only FTPL's experts have head starts".into());
     };
+    let tickets = spec.per_expert.filter(|_| rule.tickets);
+    if tickets.is_some_and(|tickets| tickets.len() != out.len()) {
+        return checks::invalid("every expert needs a ticket".into());
+    }
     let (mut numbers, mut view) = (Numbers::default(), View::new(out.len(), 1));
     let noise = Noise::new(rule.noise, rule.epsilon, rule.scale, out.len(), &mut numbers);
     Noise::seed(&mut numbers, f64::from_bits(seed));
     view.write(HEAD_START, out);
-    perform(Draw { noise, numbers, draw }, view, Rows::NONE, 1);
+    if let Some(tickets) = tickets {
+        view.read(TICKET, tickets);
+    }
+    perform(Draw { noise, numbers, draw, has_tickets: tickets.is_some() }, view, Rows::NONE, 1);
     Ok(())
 }
 
@@ -202,16 +209,22 @@ struct Draw {
     noise: Noise,
     numbers: Numbers<f64>,
     draw: u64,
+    has_tickets: bool,
 }
 
 impl Task<'_> for Draw {
     type Output = ();
-    const COLUMNS: Columns = Columns::of(&[HEAD_START]);
+    const COLUMNS: Columns = Columns::of(&[HEAD_START, TICKET]);
     const IN_TILES: bool = false;
     const SIDE_BY_SIDE: bool = false;
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) {
-        self.noise.draw_head_starts(experts, &self.numbers.splat(), L::X::splat(self.draw as f64));
+        let (numbers, draw) = (self.numbers.splat(), L::X::splat(self.draw as f64));
+        if self.has_tickets {
+            self.noise.draw_head_starts::<L, true>(experts, &numbers, draw);
+        } else {
+            self.noise.draw_head_starts::<L, false>(experts, &numbers, draw);
+        }
     }
 }

@@ -5,8 +5,8 @@ use super::store::Learners;
 use crate::error::{Error, Result};
 use crate::feedback::Choices;
 use crate::group::{BOOKS, Book, Group, NO_ACTION};
-use crate::rules::ledger::LEDGER;
-use crate::rules::rule::{Kept, RECENT, TOTAL};
+use crate::rules::ledger::{BOOKED, LEDGER};
+use crate::rules::rule::{HANDICAP, Kept, RECENT, TOTAL};
 use crate::sweep::{Array, Columns};
 
 /// One number for each learner.
@@ -75,7 +75,7 @@ impl Learners {
         if let Some(number) = number {
             return self.table.export(Array::Numbers, number..number + 1, out);
         }
-        let reads = if let Figure::Regret = figure { LEDGER } else { Columns::NONE };
+        let reads = if let Figure::Regret = figure { BOOKED } else { Columns::NONE };
         self.visit(reads, Columns::NONE, |_, group| {
             let values = match figure {
                 Figure::Regret => group.regret(),
@@ -105,12 +105,14 @@ impl Learners {
     pub fn expert_losses(&mut self, out: &mut [f64]) -> Result<()> {
         let width = self.n_experts();
         self.check_room(out, width)?;
-        self.visit(LEDGER, Columns::NONE, |_, group| {
+        let is_handicapped = self.table.keeps(HANDICAP);
+        self.visit(BOOKED, Columns::NONE, |_, group| {
+            let handicaps = is_handicapped.then(|| group.columns.column(HANDICAP));
             let (totals, recent, lanes) =
                 (group.columns.column(TOTAL), group.columns.column(RECENT), group.lanes());
             for (lane, member) in group.members.clone().enumerate() {
                 for (out, place) in out[member * width..][..width].iter_mut().zip((lane..).step_by(lanes)) {
-                    *out = totals[place] + recent[place];
+                    *out = totals[place] + handicaps.map_or(recent[place], |all| recent[place] + all[place]);
                 }
             }
             Ok(())

@@ -38,7 +38,7 @@ pub enum RuleSpec {
 pub struct Spec<'a> {
     pub rule: RuleSpec,
     pub n_experts: usize,
-    /// A normalised prior, or a leader rule's head starts.
+    /// A normalised prior, or a leader rule's head starts or tickets.
     pub per_expert: Option<&'a [f64]>,
     pub limits: Limits,
 }

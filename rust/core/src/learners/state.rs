@@ -9,7 +9,7 @@ use crate::error::{Result, misfit};
 use crate::group::{BOOKS, Book, NO_ACTION};
 use crate::memory;
 use crate::rules::ledger::CARRY_EVERY;
-use crate::rules::rule::{Kept, RECENT, TOTAL};
+use crate::rules::rule::{HANDICAP, Kept, RECENT, TOTAL};
 use crate::rules::tree::Tree;
 use crate::sweep::{Array, Columns, Table};
 
@@ -20,6 +20,8 @@ pub struct Fields<'a>(pub HashMap<String, &'a [f64]>);
 
 /// A saved name, and the entries of a table's array that it stands for.
 pub(crate) type Part = (&'static str, Array, Range<usize>);
+
+const HANDICAPS: &str = "handicaps";
 
 const SAVED_BOOKS: [(&str, Book); 9] = [
     ("rounds", Book::Rounds),
@@ -79,7 +81,8 @@ impl Learners {
             (BOOKS..).zip(declared.numbers).filter_map(|(place, &kept)| Some(number(name(kept)?, place))),
         );
         let ledger = [(TOTAL, Kept::Saved("totals")), (RECENT, Kept::Saved("totals_rest"))];
-        let columns = ledger.iter().chain(declared.columns);
+        let handicaps = self.table.keeps(HANDICAP).then_some((HANDICAP, Kept::Saved(HANDICAPS)));
+        let columns = ledger.iter().chain(&handicaps).chain(declared.columns);
         parts.extend(
             columns.filter_map(|&(column, kept)| Some((name(kept)?, Array::Column(column), 0..shape.width))),
         );
@@ -107,6 +110,9 @@ impl Learners {
 
     /// Takes on a state that learners with the same rule and parameters exported.
     pub fn import(&mut self, fields: &Fields) -> Result<()> {
+        if fields.0.contains_key(HANDICAPS) {
+            self.table.write(Array::Column(HANDICAP))?;
+        }
         let (members, parts) = (self.members(), self.parts());
         let (rounds, acted) = (fields.counts("rounds", members)?, fields.counts("acted", members)?);
         if let Some(curve) = &mut self.curve {

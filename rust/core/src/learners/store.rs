@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::group::{Book, Group, NO_ACTION};
 use crate::input::Checks;
 use crate::random::{Purpose, Stream};
+use crate::rules::rule::HANDICAP;
 use crate::simd::{Each, WIDEST};
 use crate::sweep::{Array, Columns, Table};
 
@@ -65,10 +66,11 @@ impl Learners {
     /// Learners may share a batch exactly when this is equal.
     pub fn describe_kind(&self) -> String {
         format!(
-            "{} of {} experts, infinite: {}",
+            "{} of {} experts, infinite: {}, handicaps: {}",
             self.kind.player.describe(),
             self.n_experts(),
-            self.kind.infinite
+            self.kind.infinite,
+            self.table.keeps(HANDICAP)
         )
     }
 
@@ -119,7 +121,7 @@ impl Learners {
 
     /// Gives each learner the seed for its number, from which all its randomness then comes.
     pub(crate) fn seed(&mut self, seed_of: impl Fn(usize) -> u64) -> Result<()> {
-        self.visit(Columns::NONE, self.kind.declaration.seeded, |kind, group| {
+        self.visit(self.kind.declaration.fixed, self.kind.declaration.seeded, |kind, group| {
             let mut seeds: Each = [0.0; WIDEST];
             for (lane, slot) in seeds.iter_mut().enumerate().take(group.lanes()) {
                 let seed = seed_of((group.members.start + lane).min(group.members.end - 1));

@@ -9,7 +9,7 @@
 use serde::Deserialize;
 
 use super::ledger::{tally, tally_by_size};
-use super::noise::{self, HEAD_START, Law, Noise, PRIORITY, SCALE};
+use super::noise::{self, HEAD_START, Law, Noise, PRIORITY, SCALE, TICKET};
 use super::pace::{CAREFUL, Pace};
 use super::rule::{
     FullFeedback, Kept, Now, Numbers, Outlook, RECENT, Rule, Separable, Start, TOTAL, WEIGHT, column,
@@ -35,6 +35,9 @@ pub struct Spec {
     /// Be the Leader: see each round before choosing.
     #[serde(default)]
     pub foresight: bool,
+    /// Whether the values for each expert are tickets, and not head starts.
+    #[serde(default)]
+    pub tickets: bool,
 }
 
 /// With `FRESH`, the noise is drawn again for each round.
@@ -43,6 +46,7 @@ pub(crate) struct Ftpl<const FRESH: bool> {
     noise: Noise,
     foresight: bool,
     head_starts_given: bool,
+    has_tickets: bool,
 }
 
 /// The lowest comes first: an expert's loss minus head start, in two floats so that neither drowns
@@ -78,26 +82,33 @@ impl<const FRESH: bool> Rule for Ftpl<FRESH> {
     const COLUMNS: &[(Column, Kept)] = if FRESH {
         &[(HEAD_START, Kept::Scratch), (PRIORITY, Kept::Scratch)]
     } else {
-        &[(HEAD_START, Kept::Seeded), (PRIORITY, Kept::Seeded), (BAR, Kept::Scratch)]
+        &[(HEAD_START, Kept::Seeded), (PRIORITY, Kept::Seeded), (TICKET, Kept::Fixed), (BAR, Kept::Scratch)]
     };
     const NUMBERS: &[Kept] = noise::NUMBERS;
 
     fn new(spec: &Spec, start: &mut Start) -> Result<Self> {
         let given = start.per_expert.filter(|_| !FRESH);
-        if let Some(head_starts) = given {
-            start.column(HEAD_START)?.copy_from_slice(head_starts);
+        if let Some(values) = given {
+            start.column(if spec.tickets { TICKET } else { HEAD_START })?.copy_from_slice(values);
         }
         let noise = Noise::new(spec.noise, spec.epsilon, spec.scale, start.n_experts, &mut start.numbers);
-        Ok(Self { noise, foresight: spec.foresight, head_starts_given: given.is_some() })
+        let (head_starts_given, has_tickets) =
+            (given.is_some() && !spec.tickets, given.is_some() && spec.tickets);
+        Ok(Self { noise, foresight: spec.foresight, head_starts_given, has_tickets })
     }
 }
 
 impl<const FRESH: bool> Ftpl<FRESH> {
     #[inline(always)]
-    fn draw<L: Layout>(self, experts: &mut Experts<L>, numbers: &Numbers<L::X>, draw: L::X) {
-        self.noise.draw_priorities(experts, numbers, draw);
+    fn draw<L: Layout, const TICKETS: bool>(
+        self,
+        experts: &mut Experts<L>,
+        numbers: &Numbers<L::X>,
+        draw: L::X,
+    ) {
+        self.noise.draw_priorities::<L, TICKETS>(experts, numbers, draw);
         if !self.head_starts_given {
-            self.noise.draw_head_starts(experts, numbers, draw);
+            self.noise.draw_head_starts::<L, TICKETS>(experts, numbers, draw);
         }
     }
 
@@ -160,7 +171,11 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     fn seed<L: Layout>(self, experts: &mut Experts<L>, numbers: &mut Numbers<L::X>, seed: L::X) {
         Noise::seed(numbers, seed);
         if const { !FRESH } {
-            self.draw(experts, numbers, L::X::splat(0.0));
+            if self.has_tickets {
+                self.draw::<L, true>(experts, numbers, L::X::splat(0.0));
+            } else {
+                self.draw::<L, false>(experts, numbers, L::X::splat(0.0));
+            }
         }
     }
 
@@ -183,7 +198,7 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
         if const { PACE == CAREFUL } {
             if const { FRESH } {
-                self.draw(experts, &now.numbers, now.round);
+                self.draw::<L, false>(experts, &now.numbers, now.round);
             }
             if self.foresight {
                 Self::book(experts, now);
@@ -208,7 +223,7 @@ impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     #[inline(always)]
     fn weigh<L: Layout>(self, experts: &mut Experts<L>, now: &Now<Self, L::X>, _: bool) {
         if const { FRESH } {
-            self.draw(experts, &now.numbers, now.round);
+            self.draw::<L, false>(experts, &now.numbers, now.round);
         }
         let leader = self.find_leader(experts).expert;
         give_all_weight(experts, leader);

@@ -3,12 +3,14 @@
 //! Adding to [`RECENT`] alone is cheap, and accurate while that stays small. Every [`CARRY_EVERY`]
 //! rounds it is carried into [`TOTAL`], and keeps only the part that the total cannot hold.
 
-use super::rule::{RECENT, TOTAL, WEIGHT};
+use super::rule::{HANDICAP, RECENT, TOTAL, WEIGHT};
 use crate::simd::{Each, Lanes};
 use crate::sweep::{At, Columns, Experts, Layout, Min, Task, sweep};
 use crate::two_floats::two_sum;
 
 pub const LEDGER: Columns = Columns::of(&[TOTAL, RECENT]);
+/// All that an expert's reported loss is made of.
+pub const BOOKED: Columns = LEDGER.and(Columns::of(&[HANDICAP]));
 pub const CARRY_EVERY: u64 = 1024;
 
 /// Books a loss the cheap way, and returns the new recent loss.
@@ -77,16 +79,22 @@ impl Task<'_> for Carry {
     }
 }
 
+/// What is booked beside the total.
+#[inline(always)]
+fn beside_total<L: Layout>(at: &At<L>) -> L::V {
+    if at.has(HANDICAP) { at.get(RECENT) + at.get(HANDICAP) } else { at.get(RECENT) }
+}
+
 /// Finds each learner's best expert's cumulative loss.
 pub struct BestTotal;
 
 impl Task<'_> for BestTotal {
     type Output = Each;
-    const COLUMNS: Columns = LEDGER;
+    const COLUMNS: Columns = BOOKED;
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) -> Each {
-        sweep!(experts, |at| Min(at.get(TOTAL) + at.get(RECENT))).each()
+        sweep!(experts, |at| Min(at.get(TOTAL) + beside_total(at))).each()
     }
 }
 
@@ -99,12 +107,12 @@ impl BestTotals<'_> {
 
 impl Task<'_> for BestTotals<'_> {
     type Output = ();
-    const COLUMNS: Columns = LEDGER.and(Self::SCRATCH);
+    const COLUMNS: Columns = BOOKED.and(Self::SCRATCH);
     const IN_REGISTERS: bool = true;
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) {
-        sweep!(experts, |at| at.set(WEIGHT, at.get(RECENT)));
+        sweep!(experts, |at| at.set(WEIGHT, beside_total(at)));
         for (row, best) in self.0.chunks_exact_mut(L::X::LEN).enumerate() {
             experts.seek(row);
             let lowest = sweep!(experts, |at| {

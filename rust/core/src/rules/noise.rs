@@ -2,14 +2,18 @@
 
 use serde::Deserialize;
 
-use super::rule::{Kept, Number, Numbers, column};
+use super::rule::{CONFIDENCE, Kept, Number, Numbers, column};
 use crate::random::{Purpose, Stream};
 use crate::simd::{Lanes, Words, ln};
-use crate::sweep::{Column, Experts, Layout, sweep};
+use crate::sweep::{At, Column, Experts, Layout, sweep};
 
 pub(crate) const HEAD_START: Column = column(0);
 /// Settles ties. It is random, but for its low bits, which hold the expert's number.
 pub(crate) const PRIORITY: Column = column(1);
+
+/// With `TICKETS`, each expert's position in the streams, which stays theirs while others come and go.
+/// A leader rule combines no forecasts, so that column is free.
+pub(crate) const TICKET: Column = CONFIDENCE;
 
 pub(crate) const NUMBERS: &[Kept] =
     &[Kept::Fixed, Kept::Fixed, Kept::Seeded, Kept::Seeded, Kept::Seeded, Kept::Seeded];
@@ -51,9 +55,9 @@ impl Noise {
             (X::from_bits(priorities.start), X::from_bits(priorities.key));
     }
 
-    /// The stream in which each expert's position is their number, for one draw of the noise.
+    /// The stream in which each expert's position is their number or their ticket, for one draw of the noise.
     #[inline(always)]
-    fn stream<L: Layout>(
+    fn stream<L: Layout, const TICKETS: bool>(
         self,
         numbers: &Numbers<L::X>,
         [start, key]: [Number; 2],
@@ -65,15 +69,29 @@ impl Noise {
             start: L::spread(L::X::from_bits(start)).to_bits(),
             key: L::spread(L::X::from_bits(key)).to_bits(),
         };
-        spread.skip(L::V::counting(0, u64::from(L::X::LEN == 1)))
+        spread.skip(L::V::counting(0, u64::from(L::X::LEN == 1 && !TICKETS)))
     }
 
     #[inline(always)]
-    pub fn draw_head_starts<L: Layout>(self, experts: &mut Experts<L>, numbers: &Numbers<L::X>, draw: L::X) {
+    fn uniform<L: Layout, const TICKETS: bool>(stream: Stream<<L::V as Lanes>::Words>, at: &At<L>) -> L::V {
+        if TICKETS {
+            stream.skip(at.get(TICKET).to_whole()).uniform(0)
+        } else {
+            stream.uniform(at.expert() as u64)
+        }
+    }
+
+    #[inline(always)]
+    pub fn draw_head_starts<L: Layout, const TICKETS: bool>(
+        self,
+        experts: &mut Experts<L>,
+        numbers: &Numbers<L::X>,
+        draw: L::X,
+    ) {
         let (stream, rate, scale) =
-            (self.stream::<L>(numbers, HEAD_STARTS, draw), numbers[RATE], numbers[SCALE]);
+            (self.stream::<L, TICKETS>(numbers, HEAD_STARTS, draw), numbers[RATE], numbers[SCALE]);
         sweep!(experts, |at| {
-            let exponential = -ln(stream.uniform::<L::V>(at.expert() as u64));
+            let exponential = -ln(Self::uniform::<L, TICKETS>(stream, at));
             let units = match self.law {
                 Law::Geometric => (exponential / rate).floor(),
                 Law::Exponential => exponential / rate,
@@ -84,11 +102,16 @@ impl Noise {
     }
 
     #[inline(always)]
-    pub fn draw_priorities<L: Layout>(self, experts: &mut Experts<L>, numbers: &Numbers<L::X>, draw: L::X) {
-        let (stream, places) = (self.stream::<L>(numbers, PRIORITIES, draw), self.places() as f64);
+    pub fn draw_priorities<L: Layout, const TICKETS: bool>(
+        self,
+        experts: &mut Experts<L>,
+        numbers: &Numbers<L::X>,
+        draw: L::X,
+    ) {
+        let (stream, places) = (self.stream::<L, TICKETS>(numbers, PRIORITIES, draw), self.places() as f64);
         let ranks = (1u64 << 52) as f64 / places;
         sweep!(experts, |at| {
-            let rank = (stream.uniform::<L::V>(at.expert() as u64) * ranks).floor();
+            let rank = (Self::uniform::<L, TICKETS>(stream, at) * ranks).floor();
             at.set(PRIORITY, rank * places + at.experts());
         });
     }

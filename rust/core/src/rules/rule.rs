@@ -21,8 +21,11 @@ pub const RECENT: Column = Column::new(1);
 pub const WEIGHT: Column = Column::new(2);
 /// How far each forecaster is awake, from 0 to 1. It exists only where there are `sleepers`.
 pub const CONFIDENCE: Column = Column::new(3);
+/// What an expert is booked with beyond the ledger, which no rule reads. It exists only where a saved
+/// state brings it: a rule that weighs by the ledger needs it once its experts have changed.
+pub const HANDICAP: Column = Column::new(6);
 /// Those from here on are each rule's own.
-const FIRST_OWN_COLUMN: usize = 6;
+const FIRST_OWN_COLUMN: usize = 7;
 
 const MOST_NUMBERS: usize = 6;
 
@@ -77,7 +80,7 @@ impl Kept {
 /// A new learner, whose columns and numbers are all 0 until its rule sets them.
 pub struct Start<'a> {
     pub n_experts: usize,
-    /// A normalised prior, or a leader rule's head starts.
+    /// A normalised prior, or a leader rule's head starts or tickets.
     pub per_expert: Option<&'a [f64]>,
     pub numbers: Numbers<f64>,
     pub(crate) table: &'a mut Table,

@@ -76,6 +76,11 @@ impl<'a, L: Layout> At<'a, L> {
     }
 
     #[inline(always)]
+    pub fn has(&self, column: Column) -> bool {
+        self.frame.view.present.contains(column)
+    }
+
+    #[inline(always)]
     pub fn get(&self, column: Column) -> L::V {
         if const { L::HELD > 0 } { self.held[column.0] } else { self.load(column) }
     }

@@ -138,6 +138,10 @@ impl Table {
         self.shape
     }
 
+    pub fn keeps(&self, column: Column) -> bool {
+        self.kept.contains(column)
+    }
+
     pub fn snapshot(&mut self) -> Self {
         let columns = Box::new(self.columns.each_mut().map(Slot::share));
         Self { columns, numbers: self.numbers.share(), nodes: self.nodes.share(), ..*self }
