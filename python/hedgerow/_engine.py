@@ -28,7 +28,7 @@ class Spec(NamedTuple):
     rule: str
     n_experts: int
     parameters: dict[str, Any]
-    #: The prior, or a leader rule's given head starts.
+    #: The prior, or a leader rule's given head starts, or with `tickets` their positions in the noise.
     per_expert: Floats | None = None
     limits: Limits = Limits()
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,6 +39,10 @@ def _plain(names: Iterable[Any]) -> Labels:
     )
 
 
+def plain_label(name: Any) -> Hashable:
+    return _plain([name])[0]
+
+
 def is_numbering(labels: Sequence[Any]) -> bool:
     """Whether these are the integers from 0 to N - 1, in any order."""
     integers = all(isinstance(label, int) and not isinstance(label, bool) for label in labels)
@@ -70,6 +75,16 @@ def _find(known: Labels, labels: Labels) -> list[int] | None:
     for spell in _SPELLINGS:
         order = order or _positions(map(spell, known), map(spell, labels))
     return order
+
+
+def position_of(label: Hashable, known: Labels) -> int | None:
+    """Where one label is, in any spelling that `match` would take."""
+    with suppress(KeyError):
+        return {name: place for place, name in enumerate(known)}[label]
+    for spell in _SPELLINGS:
+        with suppress(KeyError):
+            return {spell(name): place for place, name in enumerate(known)}[spell(label)]
+    return None
 
 
 def _mismatch(known: Labels, labels: Labels, name: str) -> ValueError:

@@ -43,6 +43,8 @@ class Books:
     acted: bool = False
     curve_stride: int = 1
     curve: Floats = field(default_factory=lambda: np.empty(0))
+    #: What each expert is booked with beyond `totals`, unseen by the rule. A change of experts brings them.
+    handicaps: Floats | None = None
 
     def total_offset(self) -> float:
         return self.offset + self.offset_rest
@@ -51,7 +53,9 @@ class Books:
         return self.paid + self.paid_rest + self.total_offset()
 
     def expert_losses(self) -> Floats:
-        return self.totals + self.totals_rest
+        return self.totals + (
+            self.totals_rest if self.handicaps is None else self.totals_rest + self.handicaps
+        )
 
     def regret(self) -> float:
         return np.nan if self.blind else self.paid + self.paid_rest - float(self.expert_losses().min())
@@ -59,7 +63,7 @@ class Books:
     def gaps(self, among: NDArray[np.bool_]) -> Floats:
         """Each expert's total beyond the lowest `among` these; infinite for the others."""
         # Differences from a close guess keep the digits that the totals themselves round away.
-        guess = np.argmin(np.where(among, self.expert_losses(), np.inf))
+        guess = np.argmin(np.where(among, self.totals + self.totals_rest, np.inf))
         gaps = (self.totals - self.totals[guess]) + (self.totals_rest - self.totals_rest[guess])
         beyond_the_lowest: Floats = np.where(among, gaps - gaps[among].min(), np.inf)
         return beyond_the_lowest

@@ -147,7 +147,7 @@ class ReferenceEngine(Shared):
         return min(len(block), MOMENT)
 
     def _fields(self) -> Iterator[tuple[object, str]]:
-        yield from ((self.books, name) for name in vars(self.books))
+        yield from ((self.books, name) for name, value in vars(self.books).items() if value is not None)
         yield from ((self.rule, name) for name in self.rule.STATE)
 
     def export(self) -> dict[str, Floats]:
@@ -155,6 +155,7 @@ class ReferenceEngine(Shared):
         return {name: np.array(getattr(owner, name), np.float64, ndmin=1) for owner, name in fields}
 
     def restore(self, state: dict[str, Floats]) -> None:
+        self.books.handicaps = np.zeros(self.rule.n) if "handicaps" in state else None
         for owner, name in self._fields():
             blank, saved = getattr(owner, name), state[name]
             if name != "curve" and len(saved) != np.size(blank):

@@ -7,6 +7,8 @@ import numpy as np
 from hedgerow._data import Floats
 
 ROUNDING = 1e-13
+#: An error is wild from this many times the usual one.
+WILD = 10
 
 
 class Guard(NamedTuple):
@@ -19,7 +21,7 @@ class Guard(NamedTuple):
     def mute(self, confidences: Floats) -> Floats:
         """Lowers the confidence in experts whose last errors were wild. Someone must be awake."""
         awake = confidences > 0
-        tolerance = 10 * max(self.usual_error, self.recent_errors[awake].min())
+        tolerance = WILD * max(self.usual_error, self.recent_errors[awake].min())
         if not tolerance:
             return confidences
         muted = confidences * (tolerance / np.maximum(self.recent_errors, tolerance)) ** 2
@@ -34,7 +36,7 @@ class Guard(NamedTuple):
         """After a round with this largest regret and this error, and the factor for its regrets."""
         _, usual, recent, peak, rounds = self
         rounds += 1
-        usual = usual + (min(error, 10 * usual) - usual) / min(rounds, 100) if usual else error
+        usual = usual + (min(error, WILD * usual) - usual) / min(rounds, 100) if usual else error
         clipped = min(regret, 2 * recent) if recent else regret
         recent = max(clipped, recent * rounds / (rounds + 2))
         peak = max(peak, recent)

@@ -10,6 +10,7 @@ from hedgerow.batch.engines import Indices
 from hedgerow.batch.learners import LearnerMembers
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
+from hedgerow.roster.changeable import Changeable, Request
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, Saveable, revive
 
@@ -38,7 +39,7 @@ def _listed(members: Any) -> LearnerMembers | CombinerMembers:
     return (CombinerMembers if kind is Combiner else LearnerMembers)(models, len(models), None)
 
 
-class Batch(Saveable):
+class Batch(Saveable, Changeable):
     """B learners, or B combiners, that play as one. Each member gives what it would give alone.
 
     Args:
@@ -146,6 +147,9 @@ class Batch(Saveable):
         Returns a `BatchResult` for learners, and a `BatchCombination` for combiners.
         """
         return self._members.run(*data, **keywords)
+
+    def _change_experts(self, request: Request) -> None:
+        self._members.change_experts(request)
 
     def _record(self, inner: Recorder) -> Record:
         return {"members": inner(self._members), "state": None}

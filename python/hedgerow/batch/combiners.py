@@ -19,8 +19,10 @@ from hedgerow.forecast._run import keeping_partial
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
 from hedgerow.report.batch_combination import BatchCombination
-from hedgerow.saving.migrations import fitted
 from hedgerow.report.progress import Progress
+from hedgerow.roster.change import Change
+from hedgerow.roster.combiner import carried_combiners
+from hedgerow.saving.migrations import fitted
 
 # Marks the learners' state among the combiners' own.
 _OF_LEARNERS = "learner."
@@ -29,6 +31,16 @@ _OF_LEARNERS = "learner."
 def _can_share(engine: Any) -> bool:
     """The core plays together only combiners that have no round waiting."""
     return isinstance(engine, _core.CombinerEngine) and not len(engine.export()["waiting"])
+
+
+def _joined_state(own: dict[str, Floats], learners: dict[str, Floats]) -> dict[str, Floats]:
+    return own | {_OF_LEARNERS + name: values for name, values in learners.items()}
+
+
+def _split_state(state: dict[str, Floats]) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    theirs = {name for name in state if name.startswith(_OF_LEARNERS)}
+    own = {name: state[name] for name in state.keys() - theirs}
+    return own, {name.removeprefix(_OF_LEARNERS): state[name] for name in theirs}
 
 
 def _lone_sections(engine: CombinerEngines) -> list[Section[LoneCombiner]]:
@@ -209,19 +221,33 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
                     lone.check_backlog()
             return of_the_first(rounds)
 
+    def _hold(self, models: Sequence[Combiner], patterns: Sequence[Combiner]) -> None:
+        parts = [model._parts for model in models if model._parts is not None]
+        self._learner, self._patterns = parts[0][0], patterns
+        self._engine = self._joined([engine for _, engine in parts], self._learner)
+
+    def _change_copies(self, change: Change, state: dict[str, Floats]) -> None:
+        assert isinstance(self._engine, _core.CombinerBatchEngine)
+        assert self._learner is not None
+        (own, learners), weights = _split_state(state), np.empty((self.size, self._learner.n_experts))
+        self._engine.learners().weights(weights.reshape(-1))
+        successor, learners = self._learner._carried(change, learners)
+        # The engine must be of the new state's kind, which a changed member is.
+        first = self._changed_member(0, change)
+        self._patterns = [first._with((successor._with(None), first._parts_for(change.n_experts)[1]))]
+        self._start(change.n_experts)
+        self._import(_joined_state(carried_combiners(change, own, weights), learners))
+
     def _export(self) -> dict[str, Floats] | None:
         if not isinstance(self._engine, _core.CombinerBatchEngine):
             return {} if self._learner is None else None
-        learners = self._engine.learners().export()
-        return self._engine.export() | {_OF_LEARNERS + name: values for name, values in learners.items()}
+        return _joined_state(self._engine.export(), self._engine.learners().export())
 
     def _import(self, state: dict[str, Floats]) -> None:
         if self._learner is None:
             return
         assert isinstance(self._engine, _core.CombinerBatchEngine)
-        theirs = {name for name in state if name.startswith(_OF_LEARNERS)}
-        (learners := self._engine.learners()).restore(
-            fitted({name.removeprefix(_OF_LEARNERS): state[name] for name in theirs}, self._learner._spec)
-        )
+        own, theirs = _split_state(state)
+        (learners := self._engine.learners()).restore(fitted(theirs, self._learner._spec))
         self._engine.with_learners(learners)
-        self._engine.restore({name: state[name] for name in state.keys() - theirs})
+        self._engine.restore(own)

@@ -16,6 +16,7 @@ from hedgerow.batch.sections import LearnerSections, Section, by_kind
 from hedgerow.learner.base import Learner
 from hedgerow.learner.player import History, ItemReader, Player
 from hedgerow.report.batch_result import BatchResult
+from hedgerow.roster.change import Change
 from hedgerow.rules.exp3 import Bandit
 from hedgerow.rules.ftpl import FTPL
 from hedgerow.saving.migrations import fitted
@@ -190,6 +191,16 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
 
     def _result(self, history: History, payoffs: bool) -> BatchResult:
         return BatchResult(self.snapshot(), history, self, payoffs)
+
+    def _hold(self, models: Sequence[Learner], patterns: Sequence[Learner]) -> None:
+        self._engine = _joined([model._engine for model in models], models[0])
+        self._patterns = [pattern._with(None) for pattern in patterns]
+
+    def _change_copies(self, change: Change, state: dict[str, Floats]) -> None:
+        assert self._seed is not None
+        successor, carried = self._patterns[0]._carried(change, state)
+        self._engine, self._patterns = _copies(successor, self.size, self._seed), [successor._with(None)]
+        self._import(carried | {name: state[name] for name in state.keys() & {"first_read"}})
 
     def _export(self) -> dict[str, Floats] | None:
         if not isinstance(self._engine, _core.BatchEngine):

@@ -4,16 +4,18 @@ import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from hedgerow import _data
 from hedgerow._data import Floats, Labels
-from hedgerow.batch.engines import Engines, Indices, numbered_as
+from hedgerow.batch.engines import Engines, Indices, blame, numbered_as
 from hedgerow.batch.sections import groups
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.changeable import Request
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, Saveable, revive
 
@@ -150,6 +152,38 @@ class Members(Saveable, Generic[M, E]):
             else:
                 play(taken, rows)
         engine.put(distinct, taken)
+
+    def change_experts(self, request: Request) -> None:
+        with self._lock:
+            self._check_idle()
+            vars(self).update(vars(self.changed(request(self.n_experts, self._labels))))
+
+    def changed(self, change: Change) -> Self:
+        """These members after a change of experts. They themselves stay as they are."""
+        twin = self._twin()
+        twin._labels = change.labels
+        if self._seed is None or (state := self._export()) is None:
+            models = [self._changed_member(index, change) for index in range(self.size)]
+            # Whether a bound still applies is part of the copies' one pattern, so the oldest speaks for all.
+            twin._hold(models, models if self._seed is None else [models[self.rounds().argmax()]])
+        else:
+            twin._change_copies(change, state)
+        return twin
+
+    def _changed_member(self, index: int, change: Change) -> M:
+        try:
+            return cast(M, self.member(index)._changed(change))
+        except ValueError as error:
+            blame(error, index)
+            raise
+
+    @abstractmethod
+    def _hold(self, models: Sequence[M], patterns: Sequence[M]) -> None:
+        """Takes on a state from each model, and the parameters of the patterns."""
+
+    @abstractmethod
+    def _change_copies(self, change: Change, state: dict[str, Floats]) -> None:
+        """Changes all the copies of one model at once, from what `_export` gave, onto a new engine."""
 
     @abstractmethod
     def _export(self) -> dict[str, Floats] | None:

@@ -1,6 +1,7 @@
 """Combines forecasts with a learner's weights."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import update_wrapper
 from typing import Any, Self, cast
 
@@ -15,6 +16,9 @@ from hedgerow._reference.combiner import ReferenceCombiner
 from hedgerow.forecast._run import CombinerEngine, Run, learner_in, predict_rows
 from hedgerow.forecast.combination import Combination
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.changeable import Changeable, Request
+from hedgerow.roster.combiner import carried_combiners
 from hedgerow.rules.mlpol import MLpol
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, Saveable, revive
@@ -26,7 +30,7 @@ def _needs_the_guard(learner: Learner | None, loss: ForecastLoss) -> bool:
     return sets_its_rate and loss.name != "log"
 
 
-class Combiner(Saveable):
+class Combiner(Saveable, Changeable):
     """Predicts a weighted mean of several forecasts, and learns the weights from the outcomes.
 
     A missing forecast (NaN or null) is an expert asleep, and a missing outcome is a round that
@@ -109,6 +113,20 @@ class Combiner(Saveable):
                 "this combiner is in use by another call; give each thread its own, or use a lock"
             )
         self._parts, self._labels = parts, labels or self._labels
+
+    def _changed(self, change: Change) -> Self:
+        assert self._parts is not None
+        learner = learner_in(*self._parts, self._labels)
+        template, engine = self._assemble(learner._changed(change))
+        engine.restore(carried_combiners(change, self._parts[1].export(), learner.weights))
+        twin = self._with((template, engine))
+        twin._labels = change.labels
+        return twin
+
+    def _change_experts(self, request: Request) -> None:
+        learner, engine = self._parts or (None, nullcontext())
+        with engine:
+            vars(self).update(vars(self._changed(request(learner and learner.n_experts, self._labels))))
 
     @property
     def learner(self) -> Learner | None:

@@ -14,12 +14,16 @@ from hedgerow._reference.engine import ReferenceEngine
 from hedgerow._reference.recurrence import Recurrence
 from hedgerow.learner.player import History, ItemReader, Player
 from hedgerow.report.result import Result
+from hedgerow.roster.books import carried_books
+from hedgerow.roster.change import Change
+from hedgerow.roster.changeable import Changeable, Request
+from hedgerow.roster.state import State, flattened, in_rows
 from hedgerow.saving.migrations import Record, learner_state
 from hedgerow.saving.saveable import Recorder, Saveable
 from hedgerow.theory.guarantees import Evidence
 
 
-class Learner(Saveable, Player[Result]):
+class Learner(Saveable, Changeable, Player[Result]):
     """A learner from expert advice.
 
     Every learner takes `seed` (an integer, a NumPy `Generator` or `SeedSequence`, or None for a
@@ -28,10 +32,14 @@ class Learner(Saveable, Player[Result]):
 
     #: Whether a `Combiner` can use this rule's weights.
     _combines: ClassVar[bool] = True
-    _own = frozenset({"_spec", "_parameters", "_seed", "_backend", "_labels", "_engine", "_share"})
+    _own = frozenset(
+        {"_spec", "_parameters", "_seed", "_backend", "_labels", "_engine", "_share", "_experts_changed"}
+    )
     _engine: Engine
     #: A constant `alpha`. The spec leaves out one that has no effect.
     _share: float | None = None
+    #: Whether experts have come or gone since the first round, which no bound allows for.
+    _experts_changed = False
 
     def _start(
         self,
@@ -57,6 +65,10 @@ class Learner(Saveable, Player[Result]):
     @abstractmethod
     def _recurrence(self, seed: int) -> Recurrence:
         """The rule in plain NumPy."""
+
+    @abstractmethod
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        """The rule's own state after a change of experts, with a row for each member, as `state` has."""
 
     def _bound(self, evidence: Evidence) -> float | None:
         """The regret that a theorem allows, or None if none applies."""
@@ -87,8 +99,34 @@ class Learner(Saveable, Player[Result]):
     def _afresh(self, seed: int) -> Self:
         """This learner's parameters at their first round, with another seed."""
         twin = self._with(self._new_engine(seed))
-        twin._seed = seed
+        twin._seed, twin._experts_changed = seed, False
         return twin
+
+    def _successor(self, change: Change) -> Self:
+        """The learner that these parameters give for the experts after a change, at its first round."""
+        twin, keywords = self._twin(), {**self._parameters, "seed": self._seed, "backend": self._backend}
+        if keywords.get("prior") is not None:
+            keywords["prior"] = change.prior(keywords["prior"])
+        Saveable.kinds[self._kind].__init__(twin, change.n_experts, **keywords)  # type: ignore[call-arg]
+        twin._labels = change.labels
+        return twin
+
+    def _carried(self, change: Change, exported: State) -> tuple[Self, State]:
+        """The successor, and the state for it of any number of learners with these parameters."""
+        successor, state = self._successor(change), in_rows(exported)
+        successor._experts_changed = bool(state["rounds"].any())
+        with np.errstate(all="ignore"):
+            carried = carried_books(change, state) | self._carried_rule(change, state, successor._spec)
+        return successor, flattened(carried)
+
+    def _changed(self, change: Change) -> Self:
+        successor, state = self._carried(change, self._engine.export())
+        successor._engine.restore(state)
+        return successor
+
+    def _change_experts(self, request: Request) -> None:
+        with self._engine:
+            vars(self).update(vars(self._changed(request(self.n_experts, self._labels))))
 
     @property
     def n_experts(self) -> int:
@@ -228,6 +266,7 @@ class Learner(Saveable, Player[Result]):
             "backend": self._backend,
             "labels": _data.encode_labels(self._labels),
             "state": self._engine.export(),
+            **({"experts_changed": True} if self._experts_changed else {}),
         }
 
     def _restore(self, record: Record) -> None:
@@ -237,6 +276,7 @@ class Learner(Saveable, Player[Result]):
         keywords = {**record["parameters"], "seed": record["seed"], "backend": record["backend"]}
         Saveable.kinds[self._kind].__init__(self, record["n_experts"], **keywords)  # type: ignore[call-arg]
         self._labels = _data.decode_labels(record["labels"])
+        self._experts_changed = record.get("experts_changed", False)
         self._engine.restore(learner_state(record, self._spec))
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from hedgerow.learner.base import Learner
 from hedgerow.quantiles.axis import along_levels, checked_levels
 from hedgerow.quantiles.levels import Levels
 from hedgerow.quantiles.scores import uncrossed
+from hedgerow.roster.changeable import Request
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, revive
 
@@ -51,6 +52,10 @@ class QuantileCombiner(Combiner):
         raise TypeError(
             "a batch or a panel cannot copy a combiner of several quantiles; give each member one"
         )
+
+    def _change_experts(self, request: Request) -> None:
+        with self._levels.naming_the_level():
+            self._levels.change_experts(request)
 
     @property
     def quantiles(self) -> tuple[float, ...]:

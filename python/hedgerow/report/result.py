@@ -28,6 +28,7 @@ class Subject(Watched, Protocol):
     """What a result asks of the learner that it describes."""
 
     _engine: Engine
+    _experts_changed: bool
 
     @property
     def n_experts(self) -> int: ...
@@ -143,6 +144,8 @@ class Result:
     def tracking_bound(self, switches: int) -> float | None:
         """As `regret_bound`, against the best sequence of experts with at most `switches` switches."""
         evidence = self._evidence(min(_checks.integer("switches", switches), self.rounds - 1))
+        if self._learner._experts_changed:
+            return None
         bound = 0.0 if self._learner.n_experts == 1 else self._learner._bound(evidence)
         return bound if bound is not None and math.isfinite(bound) else None
 
@@ -151,6 +154,8 @@ class Result:
         """Why `regret_bound` is None; None if it is not."""
         if self.regret_bound is not None:
             return None
+        if self._learner._experts_changed:
+            return "experts have come or gone since the first round, and the theorems are for a fixed set"
         return self._learner._caveat(self._evidence(0)) or "no theorem covers this rule on these losses"
 
     def _evidence(self, switches: int) -> Evidence:

@@ -10,6 +10,8 @@ from hedgerow._engine import Spec
 from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log, log_sum_exp
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.state import State, log_sums, prior_of, sums
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.mlpol import RegretRecurrence
 
@@ -37,6 +39,25 @@ class BOA(Learner):
     def _recurrence(self, seed: int) -> Recurrence:
         return BOARecurrence(self._spec)
 
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        """A newcomer has the others' mean V under the weights, and the score that earns them their prior."""
+        scores, squares, prior = state["scores"], state["squares"], prior_of(self._spec)
+        started, rates = (squares > 0) & (prior > 0), _rates(squares)
+        logs = np.where(started, np.log(prior) + np.log(rates) + rates * scores, -np.inf)
+        log_mass = log_sums(logs)
+        usual = sums(np.where(started, np.exp(logs - log_mass) * squares, 0.0))
+        level, rate = log_mass - np.log(sums(prior * started)), _rates(usual)
+        score = np.where(usual > 0, (level - np.log(rate)) / rate, 0.0)
+        if change.leaver is not None:
+            # Those who still keep their prior must start, or their share would not follow the others'.
+            starts = started[:, [change.leaver]] & ~started
+            scores, squares = np.where(starts, score, scores), np.where(starts, usual, squares)
+        return {"scores": change.applied(scores, score), "squares": change.applied(squares, usual)}
+
+
+def _rates(squares: Floats) -> Floats:
+    return 1 / np.sqrt(2.2 * np.where(squares > 0, squares, np.inf))
+
 
 class BOARecurrence(RegretRecurrence):
     STATE = ("scores", "squares")
@@ -46,7 +67,7 @@ class BOARecurrence(RegretRecurrence):
         self.scores, self.squares = np.zeros(self.n), np.zeros(self.n)
 
     def rates(self) -> Floats:
-        return 1 / np.sqrt(2.2 * np.where(self.squares > 0, self.squares, np.inf))
+        return _rates(self.squares)
 
     def log_weights(self, books: Books) -> Floats:
         log_weights, started = log(self.prior), (self.squares > 0) & (self.prior > 0)

@@ -11,6 +11,8 @@ from hedgerow._reference.books import Books
 from hedgerow._reference.engine import draw
 from hedgerow._reference.recurrence import LARGEST, Recurrence, log
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.state import State
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
 
@@ -67,6 +69,23 @@ class Bandit(Learner):
 
     def _recurrence(self, seed: int) -> Recurrence:
         return (Exp3Recurrence if self._spec.rule == "exp3" else Exp3SRecurrence)(self._spec, seed)
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        # With one arm, Exp3.S keeps the state of Exp3.
+        equal, ones = np.ones_like(state["totals"]), np.ones_like(state["rounds"])
+        if after.rule == "exp3s":
+            weights = state["gain"] * state["base"] + state["floor"] if "base" in state else equal
+            return {"base": np.exp(change.log_shares(np.log(weights))), "gain": ones, "floor": 0 * ones}
+        estimates, eta = change.stayers(state.get("estimates", equal)), after.parameters["eta"]
+        estimates = estimates - estimates.min(axis=1, keepdims=True)
+        # A rate that is tuned again takes other estimates for the same weights.
+        estimates = np.minimum(estimates * (self._spec.parameters["eta"] / eta if eta else 0.0), LARGEST)
+        weights = np.exp(-eta * estimates)
+        mean = weights.mean(axis=1, keepdims=True)
+        return {
+            "estimates": change.with_newcomer(estimates, np.minimum(-np.log(mean) / eta, LARGEST)),
+            "weights": change.with_newcomer(weights, mean),
+        }
 
     def _bound(self, evidence: Evidence) -> float | None:
         n_experts, rounds, switches = self.n_experts, evidence.rounds, evidence.switches

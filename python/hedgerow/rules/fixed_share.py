@@ -10,6 +10,9 @@ from hedgerow._data import Floats
 from hedgerow._engine import Spec
 from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, excess, log, log_sum_exp, mixability_gap, softmax
+from hedgerow.roster.change import Change
+from hedgerow.roster.fixed_share import carried_sharing
+from hedgerow.roster.state import State
 from hedgerow.rules._prior import Prior
 from hedgerow.rules.hedge import ExponentialWeights, hedge_recurrence
 from hedgerow.theory import guarantees
@@ -113,6 +116,11 @@ class FixedShare(ExponentialWeights):
             "log_share": LogShareRecurrence,
         }
         return sharing.get(self._spec.rule, hedge_recurrence)(self._spec)
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        if self._share == 0:
+            return super()._carried_rule(change, state, after)
+        return carried_sharing(change, state, self._spec, after)
 
     def _bound(self, evidence: Evidence) -> float | None:
         alpha, rounds, switches = self._parameters["alpha"], evidence.rounds, evidence.switches

@@ -9,9 +9,12 @@ from hedgerow import _checks, _core
 from hedgerow._data import Floats
 from hedgerow._engine import NOISES, Limits, Spec
 from hedgerow._reference.books import Books
-from hedgerow._reference.random import Purpose, uniforms
+from hedgerow._reference.random import Purpose, uniforms_at
 from hedgerow._reference.recurrence import Recurrence, log
 from hedgerow.learner.base import Learner
+from hedgerow.roster.books import level_with_the_best
+from hedgerow.roster.change import Change
+from hedgerow.roster.state import State
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder
 from hedgerow.theory import guarantees
@@ -25,9 +28,44 @@ class LeaderRule(Learner):
     """A rule that puts all its weight on one expert."""
 
     _combines = False
+    _own = Learner._own | {"_tickets_issued"}
+    #: Once the experts have changed, each holds a ticket: a position in the noise that nobody else gets.
+    _tickets_issued: int | None = None
 
     def _recurrence(self, seed: int) -> Recurrence:
         return LeaderRecurrence(self._spec, seed)
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        return level_with_the_best(change, state)
+
+    def _successor(self, change: Change) -> Self:
+        successor = super()._successor(change)
+        if self._spec.rule == "fresh_ftpl":
+            return successor
+        held, issued = self._spec.per_expert, self._tickets_issued or self.n_experts
+        tickets = change.applied(np.arange(issued, dtype=float) if held is None else held, issued)
+        # Another rate would move every head start. One that was tuned for a lone expert gave none.
+        epsilon = (self if self.n_experts > 1 else successor)._spec.parameters["epsilon"]
+        successor._deal(tickets, issued + (change.leaver is None), epsilon)
+        return successor
+
+    def _deal(self, tickets: Floats, issued: int, epsilon: float) -> None:
+        """Starts again at the first round, with the noise of these tickets."""
+        law = {**self._spec.parameters, "epsilon": epsilon, "tickets": True}
+        self._spec = self._spec._replace(parameters=law, per_expert=np.array(tickets, float))
+        self._tickets_issued, self._engine = issued, self._new_engine(self._seed)
+
+    def _record(self, inner: Recorder) -> Record:
+        record = super()._record(inner)
+        if (issued := self._tickets_issued) is not None:
+            record["noise"] = {"tickets": self._spec.per_expert, "issued": issued, "epsilon": self.epsilon}
+        return record
+
+    def _restore(self, record: Record) -> None:
+        super()._restore(record)
+        if "noise" in record:
+            self._deal(**record["noise"])
+            self._engine.restore(record["state"])
 
 
 class FTPL(LeaderRule):
@@ -51,7 +89,7 @@ class FTPL(LeaderRule):
     Hannan (1957); Kalai and Vempala (2005).
     """
 
-    _own = Learner._own | {"_first_read"}
+    _own = LeaderRule._own | {"_first_read"}
     #: The round whose choice was the first to be read. Later losses may have reacted to the noise.
     _first_read: int | None = None
 
@@ -169,12 +207,15 @@ class LeaderRecurrence(Recurrence):
     def __init__(self, spec: Spec, seed: int) -> None:
         super().__init__(spec)
         self.seed, self.redraw = seed, spec.rule == "fresh_ftpl"
+        tickets = spec.per_expert if "tickets" in self.parameters else np.arange(self.n)
+        self.tickets = np.asarray(tickets, np.uint64)
         self.first_noise = self.noise(0)
 
     def noise(self, draw: int) -> tuple[Floats, Floats]:
         """The head starts, and the priorities."""
         epsilon, scale = self.parameters["epsilon"], self.parameters["scale"]
-        exponentials = -np.log(uniforms(self.seed, Purpose.NOISE, draw * self.n, self.n))
+        positions = self.tickets + np.uint64(draw * self.n % 2**64)
+        exponentials = -np.log(uniforms_at(self.seed, Purpose.NOISE, positions))
         if self.parameters["noise"] == "geometric":
             units = np.floor(exponentials / -math.log1p(-epsilon)) if epsilon < 1 else np.zeros(self.n)
         else:
@@ -183,7 +224,7 @@ class LeaderRecurrence(Recurrence):
             ) / epsilon
         # The low bits of a priority are the expert's number, so no two are equal.
         numbers = 2 ** (self.n - 1).bit_length()
-        ranks = np.floor(uniforms(self.seed, Purpose.PRIORITY, draw * self.n, self.n) * (2**52 / numbers))
+        ranks = np.floor(uniforms_at(self.seed, Purpose.PRIORITY, positions) * (2**52 / numbers))
         return scale * units, ranks * numbers + np.arange(self.n)
 
     def leader(self, books: Books) -> int:

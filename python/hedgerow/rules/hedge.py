@@ -14,6 +14,9 @@ from hedgerow._engine import Limits, Spec
 from hedgerow._reference.books import Books, add_exactly
 from hedgerow._reference.recurrence import Recurrence, log, mixability_gap
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.hedge import carried_hedge
+from hedgerow.roster.state import State
 from hedgerow.rules._prior import Prior
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
@@ -39,6 +42,9 @@ class ExponentialWeights(Learner):
         return Spec(
             "hedge", n_experts, {"eta": _checks.rate("eta", tuned, scale)}, prior, Limits(spread=scale)
         )
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        return carried_hedge(change, state, self._spec, after)
 
     def _bound_for(self, cost: float, evidence: Evidence) -> float | None:
         """The bound against a comparator whose prior is exp(-cost)."""

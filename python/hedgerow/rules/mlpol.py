@@ -9,6 +9,8 @@ from hedgerow._engine import Spec
 from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log, mean
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.state import State, sums
 
 
 class MLpol(Learner):
@@ -28,6 +30,18 @@ class MLpol(Learner):
 
     def _recurrence(self, seed: int) -> Recurrence:
         return MLpolRecurrence(self._spec)
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        """A newcomer has the others' mean V under the weights, and so moves as fast as those who count."""
+        regrets, squares, largest = state["regrets"], state["squares"], state["largest_square"]
+        weights = np.maximum(regrets, 0) / (largest + squares)
+        mass = sums(weights)
+        usual = sums(np.where(mass > 0, weights / mass, 1 / self.n_experts) * squares)
+        return {
+            "regrets": change.applied(regrets, mass / self.n_experts * (largest + usual)),
+            "squares": change.applied(squares, usual),
+            "largest_square": largest,
+        }
 
 
 class RegretRecurrence(Recurrence):

@@ -1,0 +1,1 @@
+"""Experts who come and go. A change works on exported state, so it serves both backends and any batch."""
