@@ -5,13 +5,15 @@ mod curve;
 mod driver;
 mod figures;
 mod members;
+mod observe;
 mod run;
+mod sparse;
 mod spec;
 mod state;
 mod store;
 
 pub(crate) use curve::Curve;
-pub(crate) use driver::{extend_curve, rounds_until_booking};
+pub(crate) use driver::{Workspace, extend_curve, rounds_until_booking};
 pub use figures::Figure;
 pub use members::member_seed;
 pub use run::History;

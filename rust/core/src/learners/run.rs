@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::curve::Curve;
-use super::driver::{Keep, Played, RoundsRoom, Workspace, extend_curve};
+use super::driver::{Keep, Played, RoundsRoom, Workspace};
 use super::spec::Kind;
 use super::store::Learners;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::feedback::Choices;
-use crate::group::{Book, Group, NO_ACTION};
+use crate::group::{Book, Group};
 use crate::input::{Block, Interval, Levelled, Matrix};
 use crate::moments::{pieces, slices_for_a_moment};
 use crate::simd::{Lanes, for_lanes};
@@ -53,7 +53,7 @@ struct Share<'a, 'h> {
 #[inline(always)]
 fn play_share<X: Lanes>(share: &mut Share, workspace: &mut Workspace) -> Result<()> {
     let Share { kind, matrix, members, first, threads, .. } = *share;
-    let Workspace { scratch, rounds: room } = workspace;
+    let Workspace { scratch, rounds: room, .. } = workspace;
     room.reader.forget();
     let turn = if X::LEN == 1 { MOST_PAGES } else { (TURN / matrix.width).max(LEAST_TURN) };
     let turn = if matrix.member_stride == 0 { turn } else { turn.min(MOST_PAGES) };
@@ -168,7 +168,7 @@ impl Learners {
         self.check_room(&paid, 1)?;
         self.check_width(row.len())?;
         let threads = threads::for_one_round(row.len())?;
-        let Workspace { scratch, rounds: room } = &mut self.workspace;
+        let Workspace { scratch, rounds: room, .. } = &mut self.workspace;
         let block = if payoffs {
             room.reader.read::<f64>(&Matrix::one_round(row, row.len(), true), 0..1, 0..1, threads)?
         } else {
@@ -213,38 +213,6 @@ impl Learners {
             *self = *before;
         }
         outcome
-    }
-
-    /// Gives each bandit the loss of the action that it last chose. An error changes nothing.
-    #[inline]
-    pub fn observe(&mut self, losses: &[f64], payoffs: bool) -> Result<()> {
-        self.check_room(losses, 1)?;
-        let Self { kind, table, curve, workspace, .. } = self;
-        let observer = kind
-            .observer
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("only a bandit learns from a single loss".into()))?;
-        let mut section = table.lend(Columns::NONE, kind.declaration.carried)?;
-        for (member, &loss) in losses.iter().enumerate() {
-            let group = Group::of(&mut section, member, &mut workspace.scratch, 1);
-            let (round, action) = (group.get::<f64>(Book::Rounds) as u64, group.get::<f64>(Book::Action));
-            if action == NO_ACTION {
-                let problem = "call act() before update(), which takes that action's loss";
-                return Err(Error::in_round(round, problem).of_member(member));
-            }
-            kind.checks::<f64>(&group)
-                .check_loss(loss, round, action as usize, payoffs)
-                .map_err(|error| error.of_member(member))?;
-        }
-        for (member, &loss) in losses.iter().enumerate() {
-            let mut group = Group::of(&mut section, member, &mut workspace.scratch, 1);
-            let action = group.get::<f64>(Book::Action) as usize;
-            observer.observe(&mut group, action, loss, payoffs);
-            group.set(Book::Blind, 1.0);
-            group.enter(1.0, loss, Interval::at(loss));
-            extend_curve(&mut group, curve.as_mut());
-        }
-        Ok(())
     }
 }
 
