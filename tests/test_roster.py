@@ -409,3 +409,29 @@ def test_a_subclass_keeps_its_class_and_attributes():
     learner = Named("mine")
     learner.add_expert()
     assert (type(learner), learner.name, learner.n_experts) == (Named, "mine", 3)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Variant(hr.Hedge, {"eta": 0.7}),
+        Variant(hr.Hedge, {"horizon": 100, "scale": 2, "prior": True}),
+        Variant(hr.FixedShare, {"eta": 3.0, "alpha": 0.2}),
+        Variant(hr.FixedShare, {"eta": 3.0, "prior": True}),
+        Variant(hr.FTPL, {"epsilon": 0.5, "noise": "exponential"}),
+    ],
+    ids=repr,
+)
+def test_sparse_rounds_equal_dense_ones_across_changes(make):
+    lazy, plain, generator = make(40), make(40, backend="numpy"), np.random.default_rng(0)
+    for turn in range(8):
+        for _ in range(15):
+            # The last experts are the newcomers and the leaders, so they are hit most.
+            experts = np.array([generator.integers(30), lazy.n_experts - generator.integers(1, 4)])
+            values = generator.uniform(-1, 0.6, 2)
+            assert_close(lazy.update(values, experts=experts), plain.update(values, experts=experts))
+            assert_close([lazy.regret, lazy.act()], [plain.regret, plain.act()])
+        leaver = int(plain.weights.argmax()) if turn % 4 == 1 else 5
+        for learner in (lazy, plain):
+            learner.remove_expert(leaver) if turn % 2 else learner.add_expert()
+        assert_close(lazy.weights, plain.weights)

@@ -5,13 +5,21 @@ use super::tournament::Tournament;
 use crate::error::Result;
 use crate::group::{Book, Group};
 use crate::input::Interval;
+use crate::memory;
 use crate::rules::ledger::added;
-use crate::rules::rule::{RECENT, TOTAL};
+use crate::rules::rule::{HANDICAP, RECENT, TOTAL};
 use crate::simd::{Lanes, rarely};
 
 pub(crate) struct Ledger {
     uncarried: Touched,
     best: Tournament<f64>,
+    /// A copy of that column, or empty without one.
+    handicaps: Vec<f64>,
+}
+
+#[inline(always)]
+fn booked([total, recent, handicaps]: [&[f64]; 3], expert: usize) -> f64 {
+    total[expert] + handicaps.get(expert).map_or(recent[expert], |handicap| recent[expert] + handicap)
 }
 
 /// The ledger's columns, borrowed for some rounds.
@@ -33,16 +41,16 @@ impl Accounts<'_> {
         }
         self.recent[expert] += rest;
         if loss < 0.0 {
-            self.ledger.best.lower(expert, self.total[expert] + self.recent[expert]);
+            self.ledger.best.lower(expert, booked([self.total, self.recent, &self.ledger.handicaps], expert));
         }
     }
 }
 
 impl Ledger {
     pub fn new(group: &mut Group) -> Result<Self> {
-        let (_, [total, recent]) = group.columns.apart([], [TOTAL, RECENT]);
-        let best = Tournament::new(total.len(), f64::INFINITY, |expert| total[expert] + recent[expert])?;
-        Ok(Self { uncarried: Touched::new(total.len(), true)?, best })
+        let (_, columns @ [total, _, handicaps]) = group.columns.apart([], [TOTAL, RECENT, HANDICAP]);
+        let best = Tournament::new(total.len(), f64::INFINITY, |expert| booked(columns, expert))?;
+        Ok(Self { uncarried: Touched::new(total.len(), true)?, best, handicaps: memory::copied(handicaps)? })
     }
 
     /// Enters rounds that touched these experts, and went no further than the next carry.
@@ -59,7 +67,7 @@ impl Ledger {
 
     pub fn regret(&mut self, group: &mut Group) -> f64 {
         let (_, [total, recent]) = group.columns.apart([], [TOTAL, RECENT]);
-        let (_, best) = self.best.lowest(|expert| total[expert] + recent[expert]);
+        let (_, best) = self.best.lowest(|expert| booked([total, recent, &self.handicaps], expert));
         group.total(Book::Paid, Book::PaidRest)[0] - best
     }
 }
