@@ -18,6 +18,7 @@ from hedgerow.panel.roles import Roles
 from hedgerow.panel.rows import Reader
 from hedgerow.panel.state import State
 from hedgerow.quantiles.combiner import QuantileCombiner
+from hedgerow.roster.changeable import Changeable, Request
 from hedgerow.saving.migrations import Record
 from hedgerow.saving.saveable import Recorder, Saveable, revive
 
@@ -49,7 +50,7 @@ def _check_fit(template: Combiner, experts: Labels) -> None:
         )
 
 
-class Panel(Saveable):
+class Panel(Saveable, Changeable):
     """Combines the forecasts of many series, from a long pandas, Polars or Arrow frame in any row order.
 
     Each group has weights of its own. A row is predicted from its group's outcomes whose `time` is at
@@ -171,6 +172,19 @@ class Panel(Saveable):
                 "look ahead; for a backtest, use run() on a new panel",
             )
         return reader.frame.series(visit.predictions, "prediction")
+
+    def _change_experts(self, request: Request) -> None:
+        with self._changing():
+            labels, template = self.labels, self._template
+            change = request(None if labels is None else len(labels), labels)
+            # This refuses a column that has another role.
+            listed = Roles.checked(*self._roles._replace(experts=change.labels))
+            roles = self._roles if self._roles.experts is None else listed
+            if (state := self._state and self._state.changed(change, roles)) is not None:
+                template = state.template
+            elif template.learner is not None:
+                template = template._changed(change)
+            vars(self).update(_roles=roles, _template=template, _state=state)
 
     def _record(self, inner: Recorder) -> Record:
         state = self._state

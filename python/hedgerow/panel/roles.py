@@ -96,14 +96,16 @@ class Roles(NamedTuple):
         for name in (name for name in others if name not in known):
             raise ValueError(
                 f"the frame has the column {name!r}, which has no role and is not among the experts "
-                f"{list(known)!r:.300}; drop it, or make the panel with experts= to ignore other columns"
+                f"{list(known)!r:.300}; call add_expert({name!r}), drop it, or make the panel with "
+                "experts= to ignore other columns"
             )
         return known
 
 
 def _missing_expert(name: Hashable) -> ValueError:
     return ValueError(
-        f"the frame has no column for the expert {name!r}; add it, with nulls if that expert has no forecast"
+        f"the frame has no column for the expert {name!r}; add it, with nulls if that expert has no "
+        f"forecast, or call remove_expert({name!r})"
     )
 
 

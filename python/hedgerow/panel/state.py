@@ -15,6 +15,7 @@ from hedgerow.panel.groups import NO_PAIRS, Groups, number_pairs
 from hedgerow.panel.roles import Roles
 from hedgerow.panel.rows import Reader, Rows
 from hedgerow.panel.ticks import NEVER
+from hedgerow.roster.change import Change
 
 
 class State(NamedTuple):
@@ -93,6 +94,24 @@ class State(NamedTuple):
         for groups, members in self._settled(None):
             weights[groups] = members.weights()
         return weights
+
+    def changed(self, change: Change, roles: Roles) -> "State":
+        """After a change of experts. A newcomer sleeps through the rows that still wait."""
+        assert change.labels is not None
+        banks, latest, waiting = self.banks, self.latest, self.waiting
+        if roles.issued is None:
+            # Any later row may know these outcomes, so the experts who forecast them can learn them first.
+            plan, latest = self._plan("learn_all", waiting, None)
+            banks, waiting = self._follow(plan, waiting, None)[0], Rows.none(len(self.experts))
+        forecasts = np.ascontiguousarray(change.applied(waiting.forecasts.T, np.nan).T)
+        return self._replace(
+            roles=roles,
+            template=self.template._changed(change),
+            experts=change.labels,
+            banks=[Bank(groups, members.changed(change)) for groups, members in banks],
+            latest=latest,
+            waiting=waiting._replace(forecasts=forecasts),
+        )
 
     def take(self, reader: Reader, *, predicts: bool, learns: bool, threads: int | None) -> "Visit":
         """Works on the rows that wait, followed by the frame's."""
