@@ -393,6 +393,19 @@ def test_a_generator_may_change_the_experts_between_its_rounds():
     assert_close(learner.run(rounds(), record="loss").history["loss"], [1 / 2, 1 / 3])
 
 
+def test_weights_are_not_recorded_across_a_change():
+    learner = hr.Hedge(2)
+
+    def rounds():
+        yield [0, 1]
+        learner.add_expert()
+        yield [0, 1, 1]
+
+    with pytest.raises(ValueError, match="number of experts has changed"):
+        learner.run(rounds(), record="weights")
+    assert learner.run(iter([[0, 1, 1]])).rounds == 2
+
+
 def test_a_change_is_refused_while_a_run_is_under_way():
     learner = hr.Hedge(2)
     with learner._engine, pytest.raises(RuntimeError, match="in use"):

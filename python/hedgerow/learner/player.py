@@ -106,6 +106,10 @@ class Player(ABC, Generic[R]):
                     continue
                 if (matrix := read(item, self._labels)) is None:
                     continue
+                if parts and "weights" in parts[0] and parts[0]["weights"].shape[1:] != self._shape:
+                    raise ValueError(
+                        "the number of experts has changed, so one run cannot record the weights"
+                    )
                 play = partial(self._play, matrix, plan, bar)
                 history = self._atomically(play) if one_by_one else play()
                 if plan.records:
