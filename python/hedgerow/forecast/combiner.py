@@ -124,9 +124,9 @@ class Combiner(Saveable, Changeable):
         return twin
 
     def _change_experts(self, request: Request) -> None:
-        learner, engine = self._parts or (None, nullcontext())
-        with engine:
-            vars(self).update(vars(self._changed(request(learner and learner.n_experts, self._labels))))
+        with nullcontext() if self._parts is None else self._parts[1]:
+            change = request(None if self._parts is None else self._parts[0].n_experts, self._labels)
+            vars(self).update(vars(self._changed(change)))
 
     @property
     def learner(self) -> Learner | None:

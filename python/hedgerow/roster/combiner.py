@@ -18,7 +18,8 @@ def _newcomers_error(state: State, weights: Floats) -> Floats:
     tolerance = WILD * np.maximum(state["usual_error"], least)
     is_muting = (tolerance > 0) & (errors > tolerance).any(axis=-1, keepdims=True)
     volume = sums(weights * np.minimum(tolerance / errors, 1) ** 2)
-    return np.where(is_muting, tolerance / np.sqrt(np.maximum(volume, np.finfo(float).tiny)), least)
+    muted = tolerance / np.sqrt(np.maximum(volume, np.finfo(float).tiny))
+    return np.asarray(np.where(is_muting, muted, least))
 
 
 def _waiting(change: Change, rounds: Floats, n_experts: int) -> Floats:

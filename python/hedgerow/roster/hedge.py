@@ -20,7 +20,8 @@ def _coming_rate(spec: Spec, state: State, gap_sum: Floats) -> Floats:
     rates = spec.parameters
     if "complexity" in rates:
         return np.where(gap_sum > 0, rates["complexity"] / gap_sum, np.inf)
-    return np.maximum(rates["eta"] * (state["rounds"] + 1) ** -rates.get("decay", 0.0), np.finfo(float).tiny)
+    eta: Floats = rates["eta"] * (state["rounds"] + 1) ** -rates.get("decay", 0.0)
+    return eta.clip(min=np.finfo(float).tiny)
 
 
 def _mix_loss(losses: Floats, prior: Floats, eta: Floats) -> Floats:
