@@ -12,6 +12,8 @@ from hedgerow.batch.batch import Batch
 from hedgerow.forecast.combination import Combination
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.forecast.convex import best_convex
+from hedgerow.games import play
+from hedgerow.games.match import Match
 from hedgerow.hindsight import be_the_leader, best_sequence
 from hedgerow.learner.base import Learner
 from hedgerow.panel.panel import Panel
@@ -27,6 +29,7 @@ from hedgerow.rules.fixed_share import FixedShare
 from hedgerow.rules.ftpl import FTPL, FollowTheLeader
 from hedgerow.rules.hedge import Hedge
 from hedgerow.rules.mlpol import MLpol
+from hedgerow.rules.regret_matching import RegretMatching
 from hedgerow.saving.saveable import load
 from hedgerow.simulation import simulate
 from hedgerow.simulation.study import Study
@@ -46,11 +49,13 @@ __all__ = [
     "Hedge",
     "Learner",
     "MLpol",
+    "Match",
     "Panel",
     "PanelResult",
     "PanelUpdate",
     "QuantileCombination",
     "QuantileCombiner",
+    "RegretMatching",
     "Result",
     "Study",
     "__version__",
@@ -60,6 +65,7 @@ __all__ = [
     "environments",
     "kernels",
     "load",
+    "play",
     "simulate",
     "theory",
 ]
