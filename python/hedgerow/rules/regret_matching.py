@@ -8,6 +8,8 @@ from hedgerow._engine import Spec
 from hedgerow._reference.books import Books
 from hedgerow._reference.recurrence import Recurrence, log
 from hedgerow.learner.base import Learner
+from hedgerow.roster.change import Change
+from hedgerow.roster.state import State
 from hedgerow.rules.mlpol import RegretRecurrence
 from hedgerow.theory import guarantees
 from hedgerow.theory.guarantees import Evidence
@@ -30,6 +32,9 @@ class RegretMatching(Learner):
 
     def _recurrence(self, seed: int) -> Recurrence:
         return RegretMatchingRecurrence(self._spec)
+
+    def _carried_rule(self, change: Change, state: State, after: Spec) -> State:
+        return {"regrets": change.applied(state["regrets"], state["regrets"].mean(axis=1, keepdims=True))}
 
     def _bound(self, evidence: Evidence) -> float | None:
         if evidence.switches:
