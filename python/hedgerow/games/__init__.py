@@ -82,9 +82,13 @@ def play(
         joint=joint,
     )
     measures = plan.allocate(range(replications))
+
+    def finished() -> int:
+        return int(measures.finished().sum())
+
     with keeping_partial(
         lambda _: Match(plan, measures, labels),
-        lambda: int(measures.finished().sum()),
+        finished,
         replications,
         "replications",
     ):

@@ -157,7 +157,7 @@ class Player(ABC, Generic[R]):
         return 0
 
     def _play_sparse(self, matrix: Matrix, plan: _Plan, flat: History, bar: Progress) -> None:
-        """Plays densely what cannot be played lazily, for twice as long each time, so that trying is cheap."""
+        """Plays densely what cannot be played lazily, for twice as long each time, to make trying cheap."""
         done, dense_blocks = 0, 1
         while done < matrix.rounds:
             if played := self._play_lazily(matrix.source, done, plan.name == "payoffs", flat):

@@ -71,9 +71,11 @@ def simulate(
     plan = Plan(templates, environment, design, payoffs)
     _checks.executor(executor)
     measures = plan.allocate(range(replications))
-    with keeping_partial(
-        lambda _: Study(plan, measures), lambda: int(measures.finished().sum()), replications, "replications"
-    ):
+
+    def finished() -> int:
+        return int(measures.finished().sum())
+
+    with keeping_partial(lambda _: Study(plan, measures), finished, replications, "replications"):
         with Progress(progress, rounds * replications) as bar:
             if executor is None:
                 run(plan, range(replications), measures, threads, bar)
