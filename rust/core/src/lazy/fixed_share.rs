@@ -1,6 +1,6 @@
 //! Fixed Share: a round gives all the untouched experts the same affine map. Its posterior is the leaves.
 
-use super::ledger::{Accounts, Ledger};
+use super::ledger::Accounts;
 use super::sums::Sums;
 use super::{Index, Lazy, decays, suits_linear_weights};
 use crate::error::Result;
@@ -43,17 +43,11 @@ impl Lazy for FixedShare {
 }
 
 impl Index for Posterior {
-    fn play(
-        &mut self,
-        group: &mut Group,
-        ledger: &mut Ledger,
-        rounds: &Entries,
-        paid: &mut [f64],
-    ) -> Result<()> {
+    fn play(&mut self, group: &mut Group, rounds: &Entries, paid: &mut [f64]) -> Result<()> {
         let (first, (columns, values, _)) = (group.get::<f64>(Book::Rounds), group.split());
         let mut numbers = Numbers::<f64>::load::<FixedShare>(values);
         let ([total, recent, leaves], [prior]) = columns.apart([TOTAL, RECENT, POSTERIOR], [PRIOR.0]);
-        let mut accounts = Accounts { total, recent, limit: f64::INFINITY, ledger };
+        let mut accounts = Accounts { total, recent, limit: f64::INFINITY };
         let (uniform, decays) =
             (self.rule.prior.uniform, decays(rounds.values, numbers[ETA], &mut self.decays)?);
         let prior_of = |expert: usize| prior.get(expert).copied().unwrap_or(uniform);

@@ -1,6 +1,6 @@
 //! FTPL with one draw: the leader stays until they lose, or somebody gains enough to pass them.
 
-use super::ledger::{Accounts, Ledger};
+use super::ledger::Accounts;
 use super::tournament::Tournament;
 use super::{Index, Lazy};
 use crate::error::Result;
@@ -34,17 +34,11 @@ impl Lazy for Ftpl<false> {
 }
 
 impl Index for Standings {
-    fn play(
-        &mut self,
-        group: &mut Group,
-        ledger: &mut Ledger,
-        rounds: &Entries,
-        paid: &mut [f64],
-    ) -> Result<()> {
+    fn play(&mut self, group: &mut Group, rounds: &Entries, paid: &mut [f64]) -> Result<()> {
         let limit = plain_limit(&Numbers::<f64>::load::<Ftpl<false>>(group.split().1));
         let ([total, recent], [head_start, priority]) =
             group.columns.apart([TOTAL, RECENT], [HEAD_START, PRIORITY]);
-        let mut accounts = Accounts { total, recent, limit, ledger };
+        let mut accounts = Accounts { total, recent, limit };
         for (row, paid) in paid.iter_mut().enumerate() {
             let (entries, mut is_open) = (rounds.of_rows(row..row + 1), false);
             rounds.fetch_ahead(entries.clone(), [accounts.recent]);

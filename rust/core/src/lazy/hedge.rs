@@ -3,7 +3,7 @@
 //! Working weights are multiplied from round to round. The ledger has the truth for one that has
 //! become too faint to hold, and for all of them when their sum has.
 
-use super::ledger::{Accounts, Ledger};
+use super::ledger::Accounts;
 use super::sums::Sums;
 use super::{Index, Lazy, decays, suits_linear_weights};
 use crate::error::Result;
@@ -96,14 +96,13 @@ impl Weights {
     fn play_while_in_range(
         &mut self,
         group: &mut Group,
-        ledger: &mut Ledger,
         rounds: &Entries,
         paid: &mut [f64],
         row: usize,
     ) -> usize {
         let ([total, recent], [log_prior]) = group.columns.apart([TOTAL, RECENT], [PRIOR.0]);
         let (weights, scores, decays) = (&mut self.weights[..total.len()], self.scores, &*self.decays);
-        let mut accounts = Accounts { total, recent, limit: PLAIN / scores.eta, ledger };
+        let mut accounts = Accounts { total, recent, limit: PLAIN / scores.eta };
         for (row, paid) in paid.iter_mut().enumerate().skip(row) {
             let entries = rounds.of_rows(row..row + 1);
             rounds.fetch_ahead(entries.clone(), [weights, accounts.recent]);
@@ -132,18 +131,12 @@ impl Weights {
 }
 
 impl Index for Weights {
-    fn play(
-        &mut self,
-        group: &mut Group,
-        ledger: &mut Ledger,
-        rounds: &Entries,
-        paid: &mut [f64],
-    ) -> Result<()> {
+    fn play(&mut self, group: &mut Group, rounds: &Entries, paid: &mut [f64]) -> Result<()> {
         decays(rounds.values, self.scores.eta, &mut self.decays)?;
         self.entries_left = self.entries_left.saturating_sub(rounds.values.len());
         let (width, mut row) = (group.columns.length(), 0);
         while row < paid.len() {
-            row = self.play_while_in_range(group, ledger, rounds, paid, row);
+            row = self.play_while_in_range(group, rounds, paid, row);
             let mass = self.sums.sum();
             if mass < MASS.start || self.entries_left == 0 {
                 self.scores = weigh(group, self.scores.eta, self.prior, &mut self.weights);

@@ -5,7 +5,6 @@ use super::tournament::Tournament;
 use crate::error::Result;
 use crate::group::{Book, Group};
 use crate::input::Interval;
-use crate::memory;
 use crate::rules::ledger::added;
 use crate::rules::rule::{HANDICAP, RECENT, TOTAL};
 use crate::simd::{Lanes, rarely};
@@ -13,8 +12,8 @@ use crate::simd::{Lanes, rarely};
 pub(crate) struct Ledger {
     uncarried: Touched,
     best: Tournament<f64>,
-    /// A copy of that column, or empty without one.
-    handicaps: Vec<f64>,
+    /// Those whose totals may have fallen, which the tournament has yet to hear.
+    fallen: Touched,
 }
 
 #[inline(always)]
@@ -28,7 +27,6 @@ pub(super) struct Accounts<'a> {
     pub recent: &'a mut [f64],
     /// Larger losses are booked exactly.
     pub limit: f64,
-    pub ledger: &'a mut Ledger,
 }
 
 impl Accounts<'_> {
@@ -40,22 +38,25 @@ impl Accounts<'_> {
             (self.total[expert], rest) = added(self.total[expert], loss);
         }
         self.recent[expert] += rest;
-        if loss < 0.0 {
-            self.ledger.best.lower(expert, booked([self.total, self.recent, &self.ledger.handicaps], expert));
-        }
     }
 }
 
 impl Ledger {
     pub fn new(group: &mut Group) -> Result<Self> {
-        let (_, columns @ [total, _, handicaps]) = group.columns.apart([], [TOTAL, RECENT, HANDICAP]);
-        let best = Tournament::new(total.len(), f64::INFINITY, |expert| booked(columns, expert))?;
-        Ok(Self { uncarried: Touched::new(total.len(), true)?, best, handicaps: memory::copied(handicaps)? })
+        let (width, columns) = (group.columns.length(), group.columns.apart([], [TOTAL, RECENT, HANDICAP]).1);
+        Ok(Self {
+            uncarried: Touched::new(width, true)?,
+            best: Tournament::new(width, f64::INFINITY, |expert| booked(columns, expert))?,
+            fallen: Touched::new(width, false)?,
+        })
     }
 
     /// Enters rounds that touched these experts, and went no further than the next carry.
     pub fn enter(&mut self, group: &mut Group, experts: &[i64], rounds: usize, paid: f64, losses: Interval) {
         self.uncarried.note(experts);
+        if losses.low < 0.0 {
+            self.fallen.note(experts);
+        }
         if !group.enter_but_for_carrying(rounds as f64, paid, losses) {
             return;
         }
@@ -66,8 +67,13 @@ impl Ledger {
     }
 
     pub fn regret(&mut self, group: &mut Group) -> f64 {
-        let (_, [total, recent]) = group.columns.apart([], [TOTAL, RECENT]);
-        let (_, best) = self.best.lowest(|expert| booked([total, recent, &self.handicaps], expert));
+        let columns = group.columns.apart([], [TOTAL, RECENT, HANDICAP]).1;
+        let key = |expert| booked(columns, expert);
+        match self.fallen.take() {
+            Some(fallen) => fallen.for_each(|expert| _ = self.best.lower(expert, key(expert))),
+            None => self.best.rebuild(key),
+        }
+        let (_, best) = self.best.lowest(key);
         group.total(Book::Paid, Book::PaidRest)[0] - best
     }
 }

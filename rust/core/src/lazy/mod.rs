@@ -29,13 +29,7 @@ pub(crate) trait Lazy: Send + Sync {
 
 pub(crate) trait Index: Send + Sync {
     /// Plays checked rounds, books their losses in the ledger, and writes the losses paid.
-    fn play(
-        &mut self,
-        group: &mut Group,
-        ledger: &mut Ledger,
-        rounds: &Entries,
-        paid: &mut [f64],
-    ) -> Result<()>;
+    fn play(&mut self, group: &mut Group, rounds: &Entries, paid: &mut [f64]) -> Result<()>;
 
     /// The first expert at whom the weights add up to more than `uniform`.
     fn choose(&mut self, group: &mut Group, uniform: f64) -> usize;

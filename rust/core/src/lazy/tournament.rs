@@ -22,11 +22,17 @@ impl<Key: Copy + PartialOrd> Tournament<Key> {
     pub fn new(width: usize, highest: Key, key: impl Fn(usize) -> Key) -> Result<Self> {
         let leaves = width.div_ceil(BUCKET).next_power_of_two();
         let mut tournament = Self { bounds: memory::filled(highest, 2 * leaves)?, width };
-        for bucket in 0..width.div_ceil(BUCKET) {
-            tournament.bounds[leaves + bucket] = tournament.lowest_in(bucket, &key).1;
-        }
-        (1..leaves).rev().for_each(|node| tournament.pull_up(node));
+        tournament.rebuild(key);
         Ok(tournament)
+    }
+
+    /// After any keys have changed in any way.
+    pub fn rebuild(&mut self, key: impl Fn(usize) -> Key) {
+        let leaves = self.bounds.len() / 2;
+        for bucket in 0..self.width.div_ceil(BUCKET) {
+            self.bounds[leaves + bucket] = self.lowest_in(bucket, &key).1;
+        }
+        (1..leaves).rev().for_each(|node| self.pull_up(node));
     }
 
     #[inline(always)]

@@ -104,7 +104,7 @@ impl Learners {
                 actions[row] = indexes.choose(group) as i64;
             }
             let paid = &mut paid.at_least(MOST_ROWS)?[..count];
-            indexes.rule.play(group, &mut indexes.ledger, &block, paid)?;
+            indexes.rule.play(group, &block, paid)?;
             indexes.ledger.enter(group, block.experts, count, sampling::sum(paid), given.negated_if(payoffs));
             indexes.rounds = group.get(Book::Rounds);
 
