@@ -148,6 +148,19 @@ def test_a_changed_learner_is_a_template_for_simulations(make):
 
 
 @every_class
+def test_a_changed_learner_is_a_template_for_games(make):
+    totals = []
+    for backend in ("rust", "numpy"):
+        learner = trained(make, 4, backend)
+        learner.remove_expert(0)
+        match = hr.play(
+            learner, learner, random_losses(3, 3), random_losses(3, 3, 1), 8, sampled=True, seed=0
+        )
+        totals.append(match.total_payoff)
+    assert_close(*totals)
+
+
+@every_class
 def test_bounds_end_with_a_change_and_earlier_results_stay(make):
     learner = make(2)
     earlier, expected = learner.run(random_losses(8, 2)), make(2).run(random_losses(8, 2))
