@@ -97,7 +97,8 @@ class Player(ABC, Generic[R]):
 
     def _run_items(self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool) -> R:
         """Learns each item before asking for the next, so a generator may react to the learner."""
-        parts, plain_rows = [], one_by_one and not plan.records and plan.threads is None
+        parts: list[History] = []
+        plain_rows = one_by_one and not plan.records and plan.threads is None
         read = self._item_reader(plan.name)
         with Progress(progress, None) as bar:
             for item in items:
