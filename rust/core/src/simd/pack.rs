@@ -88,8 +88,8 @@ impl<P: Proof, V: SimdFloat<P::Simd, Element = f64>> Lanes for Pack<P, V> {
         sum(self) -> f64 = self.0.reduce_sum();
         lowest(self) -> f64 = self.0.reduce_min();
         highest(self) -> f64 = self.0.reduce_max();
-        to_bits(self) -> Self::Words = pack(self.0.to_bits());
-        from_bits(words: Self::Words) -> Self = pack(V::from_bits(words.0));
+        to_bits(self) -> Self::Words = pack(self.0.bitcast());
+        from_bits(words: Self::Words) -> Self = pack(words.0.bitcast());
         counting(first: u64, step: u64) -> Self::Words =
             pack(V::Bits::from_slice(P::TOKEN, &LANE_NUMBERS[..V::LEN]) * step + first);
     }
