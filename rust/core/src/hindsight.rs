@@ -9,7 +9,9 @@ use crate::input::{Block, Checks, Levelled, Matrix, Offset};
 use crate::memory::{self, Buffer};
 use crate::moments::{pieces, slices_for_a_moment};
 use crate::simd::{Lanes, WIDEST};
-use crate::sweep::{At, Column, Columns, Experts, First, Layout, Min, Task, View, perform, sweep};
+use crate::sweep::{
+    At, Column, Columns, Experts, FOUR_VECTORS, First, Layout, Min, Task, View, perform, sweep,
+};
 
 const COST: Column = Column::new(0);
 /// The round in which each path's last segment began.
@@ -126,7 +128,7 @@ struct Relax<'a> {
 impl Task<'_> for Relax<'_> {
     type Output = ();
     const COLUMNS: Columns = Columns::of(&[COST]);
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
     const SIDE_BY_SIDE: bool = false;
 
     #[inline(always)]
@@ -160,7 +162,7 @@ struct Trace<'a> {
 impl Task<'_> for Trace<'_> {
     type Output = ();
     const COLUMNS: Columns = Columns::of(&[COST, START]);
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
     const SIDE_BY_SIDE: bool = false;
 
     #[inline(always)]

@@ -141,7 +141,7 @@ struct Play<'a, R>(R, Scalars<'a>, &'a Block<'a>, &'a mut [f64]);
 impl<R: FullFeedback> Task<'_> for Play<'_, R> {
     type Output = ();
     const COLUMNS: Columns = columns::<R>();
-    const IN_REGISTERS: bool = R::IN_REGISTERS;
+    const IN_REGISTERS: usize = R::IN_REGISTERS;
     const COST: usize = R::COST;
 
     #[inline(always)]

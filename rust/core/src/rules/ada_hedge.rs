@@ -19,7 +19,7 @@ use super::rule::{
 use crate::error::Result;
 use crate::simd::math::TINY;
 use crate::simd::{Lanes, exp, ln};
-use crate::sweep::{Column, Dot, Experts, Layout, Max, Sum, sweep};
+use crate::sweep::{Column, Dot, Experts, Layout, Max, Sum, TWO_VECTORS, sweep};
 
 const COMPLEXITY: Number = Number(0);
 const GAP_SUM: Number = Number(1);
@@ -125,7 +125,7 @@ impl AdaHedge {
 
 impl FullFeedback for AdaHedge {
     type Notes<X: Lanes> = Notes<X>;
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = TWO_VECTORS;
     const PACES: &[Pace] = &[Pace::Steady, Pace::Brisk];
     const COST: usize = adaptive::COST;
 
@@ -178,6 +178,4 @@ impl FullFeedback for AdaHedge {
     }
 }
 
-impl ForecastFeedback for AdaHedge {
-    const MIXES_IN_REGISTERS: bool = false;
-}
+impl ForecastFeedback for AdaHedge {}

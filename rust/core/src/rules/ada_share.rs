@@ -14,7 +14,7 @@ use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Outlook, Ru
 use crate::error::Result;
 use crate::simd::math::SLIGHT;
 use crate::simd::{Lanes, exp, ln};
-use crate::sweep::{At, Column, Dot, Experts, Layout, Min, Sum, sweep};
+use crate::sweep::{At, Column, Dot, Experts, Layout, Min, Sum, TWO_VECTORS, sweep};
 
 /// Between a round's two sweeps, ln(weight / prior) up to a constant.
 const TILT: Column = WEIGHT;
@@ -148,7 +148,7 @@ impl AdaShare {
 
 impl FullFeedback for AdaShare {
     type Notes<X: Lanes> = Notes<X>;
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = TWO_VECTORS;
     const PACES: &[Pace] = &[Pace::Steady, Pace::Brisk];
     const COST: usize = adaptive::COST;
 
@@ -186,6 +186,4 @@ impl FullFeedback for AdaShare {
     }
 }
 
-impl ForecastFeedback for AdaShare {
-    const MIXES_IN_REGISTERS: bool = false;
-}
+impl ForecastFeedback for AdaShare {}

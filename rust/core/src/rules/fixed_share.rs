@@ -13,7 +13,7 @@ use super::rule::{
 };
 use crate::error::Result;
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{At, Column, Dot, Experts, Layout, Min, Sum, sweep};
+use crate::sweep::{At, Column, Dot, Experts, FOUR_VECTORS, Layout, Min, Sum, TWO_VECTORS, sweep};
 
 pub(crate) const POSTERIOR: Column = column(1);
 pub(crate) const ETA: Number = Number(0);
@@ -151,7 +151,7 @@ impl FixedShare {
 
 impl FullFeedback for FixedShare {
     type Notes<X: Lanes> = Notes<X>;
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
     const PACES: &[Pace] = Pace::FASTER;
 
     #[inline(always)]
@@ -203,4 +203,6 @@ impl FullFeedback for FixedShare {
     }
 }
 
-impl ForecastFeedback for FixedShare {}
+impl ForecastFeedback for FixedShare {
+    const MIXES_IN_REGISTERS: usize = TWO_VECTORS;
+}

@@ -16,7 +16,7 @@ use super::rule::{
 };
 use crate::error::Result;
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{Any, Column, Experts, First, Layout, sweep};
+use crate::sweep::{Any, Column, Experts, FOUR_VECTORS, First, Layout, sweep};
 use crate::two_floats::two_sum;
 
 const BAR: Column = column(2);
@@ -164,7 +164,7 @@ pub(crate) fn plain_limit<X: Lanes>(numbers: &Numbers<X>) -> X {
 
 impl<const FRESH: bool> FullFeedback for Ftpl<FRESH> {
     type Notes<X: Lanes> = Notes<X>;
-    const IN_REGISTERS: bool = !FRESH;
+    const IN_REGISTERS: usize = if FRESH { 0 } else { FOUR_VECTORS };
     const PACES: &[Pace] = if FRESH { &[] } else { &[Pace::Brisk] };
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use super::rule::{
 };
 use crate::error::Result;
 use crate::simd::Lanes;
-use crate::sweep::{Column, Dot, Experts, Layout, Sum, sweep};
+use crate::sweep::{Column, Dot, Experts, FOUR_VECTORS, Layout, Sum, TWO_VECTORS, sweep};
 
 pub(crate) const ETA: Number = Number(0);
 
@@ -54,7 +54,7 @@ impl Rule for Hedge {
 
 impl FullFeedback for Hedge {
     type Notes<X: Lanes> = Notes<X>;
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
     const PACES: &[Pace] = Pace::FASTER;
 
     #[inline(always)]
@@ -115,7 +115,9 @@ impl FullFeedback for Hedge {
     }
 }
 
-impl ForecastFeedback for Hedge {}
+impl ForecastFeedback for Hedge {
+    const MIXES_IN_REGISTERS: usize = TWO_VECTORS;
+}
 
 /// Some experts' total weight, on the scale that `scores` sets, and their weighted mean loss.
 #[derive(Clone, Copy, Default)]

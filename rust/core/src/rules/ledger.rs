@@ -5,7 +5,7 @@
 
 use super::rule::{HANDICAP, RECENT, TOTAL, WEIGHT};
 use crate::simd::{Each, Lanes};
-use crate::sweep::{At, Columns, Experts, Layout, Min, Task, sweep};
+use crate::sweep::{At, Columns, Experts, FOUR_VECTORS, Layout, Min, Task, sweep};
 use crate::two_floats::two_sum;
 
 pub const LEDGER: Columns = Columns::of(&[TOTAL, RECENT]);
@@ -57,7 +57,7 @@ pub struct Tally(pub usize);
 impl Task<'_> for Tally {
     type Output = ();
     const COLUMNS: Columns = Columns::of(&[RECENT]);
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
     const SIDE_BY_SIDE: bool = false;
 
     #[inline(always)]
@@ -115,7 +115,7 @@ impl BestTotals<'_> {
 impl Task<'_> for BestTotals<'_> {
     type Output = ();
     const COLUMNS: Columns = BOOKED.and(Self::SCRATCH);
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = FOUR_VECTORS;
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<L>) {

@@ -9,7 +9,7 @@ use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Rule, Start, WEIGHT
 use crate::error::Result;
 use crate::input::Interval;
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{Column, Dot, Experts, Layout, Max, Min, Sum, sweep};
+use crate::sweep::{Column, Dot, Experts, Layout, Max, Min, Sum, TWO_VECTORS, sweep};
 
 const REGRET: Column = column(0);
 
@@ -43,7 +43,7 @@ fn learn<L: Layout>(experts: &mut Experts<L>, paid: L::X) {
 
 impl FullFeedback for RegretMatching {
     type Notes<X: Lanes> = ();
-    const IN_REGISTERS: bool = true;
+    const IN_REGISTERS: usize = TWO_VECTORS;
 
     #[inline(always)]
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, _: &mut Now<Self, L::X>) -> L::X {
@@ -71,8 +71,6 @@ impl FullFeedback for RegretMatching {
 }
 
 impl ForecastFeedback for RegretMatching {
-    const MIXES_IN_REGISTERS: bool = false;
-
     #[inline(always)]
     fn charge<L: Layout>(self, experts: &mut Experts<L>, _: &mut Now<Self, L::X>, _: Interval<L::X>) -> L::X {
         learn(experts, L::X::splat(-0.0));

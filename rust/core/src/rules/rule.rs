@@ -175,8 +175,8 @@ pub trait FullFeedback: Rule {
     /// What `begin` and one round hand to the next. They are never saved.
     type Notes<X: Lanes>: Copy + Default;
 
-    /// Whether a round is so cheap that, for few experts, it pays to keep them in registers.
-    const IN_REGISTERS: bool = false;
+    /// For how many experts at most a round is so cheap that it pays to keep them in registers.
+    const IN_REGISTERS: usize = 0;
     /// The paces that `begin` may choose, beside the careful one. Others are not compiled. The brisk
     /// one is among them, if any is, and may be played in place of the gentle or the steady one.
     const PACES: &[Pace] = &[];
@@ -222,8 +222,10 @@ pub trait FullFeedback: Rule {
 
 /// A rule whose weights can mix forecasts.
 pub trait ForecastFeedback: FullFeedback {
-    /// Whether a combiner's round is so cheap that it pays to compile it for registers, and for the usual options.
-    const MIXES_IN_REGISTERS: bool = Self::IN_REGISTERS;
+    /// The same for a combiner's round with the usual options and no guard, which then gets a loop of its own.
+    const MIXES_IN_REGISTERS: usize = 0;
+    /// Whether its other rounds stay in registers too, which takes three times as long to build.
+    const WITH_ANY_OPTIONS: bool = false;
 
     /// Learns from a combiner's charges, which are negated regrets, and returns the loss paid.
     #[inline(always)]

@@ -22,6 +22,6 @@ pub(crate) use at::{At, CHARGE};
 pub(crate) use experts::{Experts, sweep};
 pub(crate) use layout::{Layout, Mask, TILE, unrolled};
 pub(crate) use table::{Array, Section, Shape, Table, copy_strided};
-pub(crate) use task::{Task, perform};
+pub(crate) use task::{FOUR_VECTORS, TWO_VECTORS, Task, perform};
 pub(crate) use terms::{Any, Dot, First, Max, Min, Sum, Terms};
 pub(crate) use view::{Column, Columns, Rows, View};

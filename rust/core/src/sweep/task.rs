@@ -6,13 +6,17 @@ use super::view::{Columns, Rows, View};
 use crate::simd::{Cpu, Job, Lanes, WIDEST, dispatch};
 use crate::threads;
 
+/// Four take twice as long to build as two, and gain less the more a round has to do.
+pub const TWO_VECTORS: usize = 2 * WIDEST;
+pub const FOUR_VECTORS: usize = MOST_HELD * WIDEST;
+
 /// Some sweeps, to be compiled for each layout that they may meet. Each costs build time.
 pub trait Task<'a>: Sized {
     type Output;
     /// All the columns that it may use.
     const COLUMNS: Columns;
-    /// Whether a round is so cheap that, for few experts, it pays to keep them in registers.
-    const IN_REGISTERS: bool = false;
+    /// For how many experts at most it pays to keep them in registers: 0, [`TWO_VECTORS`] or [`FOUR_VECTORS`].
+    const IN_REGISTERS: usize = 0;
     /// Whether many experts are cut into tiles, for threads.
     const IN_TILES: bool = true;
     /// Whether it may meet learners side by side.
@@ -66,17 +70,21 @@ impl<'a, T: Task<'a>> Job for Call<'_, '_, 'a, T> {
         let length = self.view.length();
         if const { T::SIDE_BY_SIDE } && self.view.lanes() > 1 {
             self.on::<SideBySide<C::Eight>>()
-        } else if const { T::IN_REGISTERS && C::IS_ROOMY }
-            && length <= MOST_HELD * WIDEST
+        } else if const { T::IN_REGISTERS > 0 && C::IS_ROOMY }
+            && length <= T::IN_REGISTERS
             && self.rows.count > 1
         {
+            if const { T::IN_REGISTERS > TWO_VECTORS } && length > TWO_VECTORS {
+                return match length {
+                    ..=24 => self.on::<Alone<C::Eight, 3, false>>(),
+                    _ => self.on::<Alone<C::Eight, 4, false>>(),
+                };
+            }
             match length {
                 ..=2 => self.on::<Alone<C::Two, 1, false>>(),
                 3..=4 => self.on::<Alone<C::Four, 1, false>>(),
                 5..=8 => self.on::<Alone<C::Eight, 1, false>>(),
-                9..=16 => self.on::<Alone<C::Eight, 2, false>>(),
-                17..=24 => self.on::<Alone<C::Eight, 3, false>>(),
-                _ => self.on::<Alone<C::Eight, 4, false>>(),
+                _ => self.on::<Alone<C::Eight, 2, false>>(),
             }
         } else if const { T::IN_TILES } && length > TILE {
             self.on::<Alone<C::Eight, 0, true>>()

@@ -70,7 +70,18 @@ impl<R: ForecastFeedback> Mixer for R {
             view.write(RECENT_ERROR, errors);
         }
         let rows = session.rounds.forecasts.rows;
-        let refused = perform(Mix { rule: *self, scalars, session, guarded }, view.reborrow(), rows, threads);
+        let Session { loss, gradient, queued, .. } = *session;
+        let sleepers = session.rounds.has_sleepers() || session.waiting.is_some_and(|rows| rows.sleepers);
+        let usual =
+            gradient && !sleepers && !queued && session.weights.is_none() && loss != ForecastLoss::Log;
+        let (options, lent) = (Options { sleepers, guarded, muting: false, gradient }, view.reborrow());
+        let refused = if const { R::MIXES_IN_REGISTERS > 0 } && usual && !guarded {
+            perform(Mix::<R, PLAIN>(*self, scalars, session, options), lent, rows, threads)
+        } else if const { R::WITH_ANY_OPTIONS } && usual {
+            perform(Mix::<R, GUARDED>(*self, scalars, session, options), lent, rows, threads)
+        } else {
+            perform(Mix::<R, ANYTHING>(*self, scalars, session, options), lent, rows, threads)
+        };
         let Some(rounds) = refused else { return Ok(()) };
         session.checks.check_rows(Rows::one(view.column(CHARGE)), view.lanes(), rounds, false)?;
         Err(Error::in_round(rounds[0] as u64, "the regrets are too large to add up in float64"))
@@ -83,45 +94,20 @@ fn unless_all<X: Lanes>(learners: Mask<X>) -> Option<Mask<X>> {
     if X::all(learners) { None } else { Some(learners) }
 }
 
-struct Mix<'s, 'a, R> {
-    rule: R,
-    scalars: Scalars<'s>,
-    session: &'s mut Session<'a>,
-    guarded: bool,
-}
+struct Mix<'s, 'a, R, const KIND: u8>(R, Scalars<'s>, &'s mut Session<'a>, Options);
 
-impl<'a, R: ForecastFeedback> Task<'a> for Mix<'_, 'a, R> {
+impl<'a, R: ForecastFeedback, const KIND: u8> Task<'a> for Mix<'_, 'a, R, KIND> {
     /// The rounds whose charges a learner cannot take. Those are left in [`CHARGE`].
     type Output = Option<Each>;
     const COLUMNS: Columns = columns::<R>().and(SCRATCH).and(Columns::of(&[RECENT_ERROR]));
-    const IN_REGISTERS: bool = R::MIXES_IN_REGISTERS;
+    const IN_REGISTERS: usize = if KIND == PLAIN || R::WITH_ANY_OPTIONS { R::MIXES_IN_REGISTERS } else { 0 };
 
     #[inline(always)]
     fn run<L: Layout>(self, experts: &mut Experts<'a, L>) -> Option<Each> {
-        let (&Session { loss, gradient, queued, .. }, guarded) = (&*self.session, self.guarded);
-        let sleepers =
-            self.session.rounds.has_sleepers() || self.session.waiting.is_some_and(|rows| rows.sleepers);
-        let usual =
-            gradient && !sleepers && !queued && self.session.weights.is_none() && loss != ForecastLoss::Log;
-        let plain = Options { sleepers: false, guarded: false, muting: false, gradient: true };
-        if const { R::MIXES_IN_REGISTERS } && usual && !guarded {
-            self.rounds::<L, PLAIN>(experts, plain)
-        } else if const { R::MIXES_IN_REGISTERS } && usual {
-            self.rounds::<L, GUARDED>(experts, Options { guarded: true, ..plain })
-        } else {
-            self.rounds::<L, ANYTHING>(experts, Options { sleepers, guarded, gradient, ..plain })
+        let Self(rule, scalars, session, mut options) = self;
+        if const { KIND != ANYTHING } {
+            options = Options { sleepers: false, guarded: KIND == GUARDED, muting: false, gradient: true };
         }
-    }
-}
-
-impl<'a, R: ForecastFeedback> Mix<'_, 'a, R> {
-    #[inline(always)]
-    fn rounds<L: Layout, const KIND: u8>(
-        self,
-        experts: &mut Experts<'a, L>,
-        mut options: Options,
-    ) -> Option<Each> {
-        let Self { rule, scalars, session, .. } = self;
         let Session { loss, rounds, mut waiting, mut most_lessons, .. } = *session;
         let (checks, first_round) = (session.checks.load::<L::X>(), L::X::load(&rounds.first));
         let (mut now, mut guard) =
