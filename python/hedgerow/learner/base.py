@@ -200,7 +200,7 @@ class Learner(Saveable, Changeable, Player[Result]):
         """The expert to follow in the coming round. It stays the same until `update`."""
         return self._engine.act()
 
-    def update(self, losses: Any = None, payoffs: Any = None, *, experts: Any = None) -> float:
+    def update(self, losses: Any = None, payoffs: Any = None, experts: Any = None) -> float:
         """Plays one round, and returns `weights @ losses`, or `weights @ payoffs`.
 
         With `experts`, a vector of their numbers, the values are theirs and every other expert's is 0.

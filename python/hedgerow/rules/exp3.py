@@ -52,11 +52,10 @@ class Bandit(Learner):
     def update(  # type: ignore[override]
         self,
         loss: Any = None,
-        *,
-        payoff: Any = None,
-        payoffs: Any = None,
         action: Any = None,
         probability: Any = None,
+        payoff: Any = None,
+        payoffs: Any = None,
     ) -> float:
         """Takes the loss of the action that `act` returned, from 0 to `scale`, and returns it.
 
