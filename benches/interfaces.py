@@ -1,4 +1,4 @@
-"""Times what compare.py leaves out: the other options, other kinds of data, and the limit set by memory.
+"""Times what the other scripts leave out: more options, and more kinds of data.
 
     python benches/interfaces.py [--sizes N ...] [--only TEXT]
 
@@ -63,10 +63,11 @@ def new_leader_every_round(losses):
 
 
 CASES = {
-    "Hedge": run(HEDGE),
     "Hedge, horizon": run(partial(hr.Hedge, horizon=10_000)),
-    "Hedge, no parameters": run(hr.Hedge),
     "Hedge, prior": run(lambda n, **more: HEDGE(n, prior=np.arange(n), **more)),
+    "Hedge, decay": run(partial(hr.Hedge, eta=1, decay=0.5)),
+    "Hedge, optimistic": run(partial(HEDGE, optimistic=True)),
+    "Hedge, eta=inf": run(partial(hr.Hedge, eta=np.inf)),
     "Hedge, offset of 1e9": run(HEDGE, lambda losses: losses + 1e9),
     "Hedge, horizon, moving offset": run(
         partial(hr.Hedge, horizon=10_000), lambda losses: losses + 9 * losses[:, :1]
@@ -74,34 +75,31 @@ CASES = {
     "Hedge, weights in underflow": run(
         partial(hr.Hedge, eta=0.5), lambda losses: (np.arange(losses.shape[1]) > 0) + 0 * losses
     ),
-    "FixedShare": run(SHARE),
-    "FixedShare, no parameters": run(hr.FixedShare),
     "FixedShare, alpha=1e-200": run(partial(SHARE, alpha=1e-200)),
+    "FixedShare, memory": run(partial(SHARE, memory=0.001)),
+    "FixedShare, memory and no rate": run(partial(hr.FixedShare, memory=0.001)),
     "FixedShare, prior": run(lambda n, **more: SHARE(n, prior=np.arange(n), **more)),
     "FixedShare, payoffs": run(SHARE, keyword="payoffs"),
     "FixedShare, int64": run(SHARE, lambda losses: losses.round().astype(int)),
     "FixedShare, Fortran order": run(SHARE, np.asfortranarray),
     "FixedShare, pandas": run(SHARE, pd.DataFrame),
-    **{
-        f"FixedShare, record {name}": run(SHARE, record=name)
-        for name in ("loss", "regret", "actions", "weights")
-    },
     "FixedShare, iterable of rows": loop(SHARE, lambda learner, rows: learner.run(iter(rows))),
     "FixedShare, act and update": loop(
         SHARE, lambda learner, rows: [(learner.act(), learner.update(row)) for row in rows]
     ),
-    "FTPL": run(FTPL),
     "FTPL, redrawn noise": run(partial(FTPL, redraw=True)),
     "FTPL, new leader every round": run(FTPL, new_leader_every_round),
     "FollowTheLeader, all tied": run(hr.FollowTheLeader, lambda losses: losses[:, :1] + 0 * losses),
     "MLpol": run(hr.MLpol),
     "BOA": run(hr.BOA),
+    "RegretMatching": run(hr.RegretMatching),
     "Exp3S": run(partial(hr.Exp3S, horizon=10_000)),
     "Exp3, act and update": loop(
         partial(hr.Exp3, horizon=10_000),
         lambda learner, rows: [learner.update(row[learner.act()]) for row in rows],
     ),
     "Combiner": combine(hr.MLpol),
+    "Combiner, Hedge with a rate": combine(HEDGE),
     "Combiner, BOA": combine(hr.BOA),
     "Combiner, sleepers": combine(hr.MLpol, lambda forecasts: np.where(forecasts < 0.1, np.nan, forecasts)),
     "Combiner, delay": combine(hr.MLpol, delay=5),
@@ -125,8 +123,6 @@ ALONE = {
         partial(hr.theory.ftpl_probabilities, 9 * losses[0], 0.1),
         losses.shape[1],
     ),
-    "constructing FixedShare": lambda losses: (partial(SHARE, losses.shape[1]), losses.shape[1]),
-    "constructing FTPL": lambda losses: (partial(FTPL, losses.shape[1]), losses.shape[1]),
 }
 
 
