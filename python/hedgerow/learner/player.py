@@ -97,7 +97,9 @@ class Player(ABC, Generic[R]):
 
     def _run_items(self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool) -> R:
         """Learns each item before asking for the next, so a generator may react to the learner."""
-        parts: list[History] = []
+        # Bytes, which grow in place: an array for each item would take 40 times the room of a round's loss.
+        kept = {name: bytearray() for name in plan.records}
+        latest: History = {}
         plain_rows = one_by_one and not plan.records and plan.threads is None
         read = self._item_reader(plan.name)
         with Progress(progress, None) as bar:
@@ -107,19 +109,21 @@ class Player(ABC, Generic[R]):
                     continue
                 if (matrix := read(item, self._labels)) is None:
                     continue
-                if parts and "weights" in parts[0] and parts[0]["weights"].shape[1:] != self._shape:
+                if "weights" in latest and latest["weights"].shape[1:] != self._shape:
                     raise ValueError(
                         "the number of experts has changed, so one run cannot record the weights"
                     )
                 play = partial(self._play, matrix, plan, bar)
-                history = self._atomically(play) if one_by_one else play()
-                if plan.records:
-                    parts.append(history)
+                latest = self._atomically(play) if one_by_one else play()
+                for name, values in latest.items():
+                    kept[name] += values.data
         if not bar.done:
             raise ValueError(f"{plan.name} is empty: it gave zero rounds")
-        return self._hand_over(
-            {name: np.concatenate([part[name] for part in parts]) for name in plan.records}, plan
-        )
+        history = {
+            name: np.frombuffer(kept[name], values.dtype).reshape(-1, *values.shape[1:])
+            for name, values in latest.items()
+        }
+        return self._hand_over(history, plan)
 
     def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> History:
         *members, n_experts = shape = self._shape
