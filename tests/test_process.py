@@ -259,7 +259,6 @@ def test_sizes_that_cannot_be_had_are_memory_errors():
     "call",
     [
         "hr.Combiner().run(np.broadcast_to([0.0, 1.0], (10**7, 2)), np.zeros(10**7), delay=10**7)",
-        "hr.best_sequence(np.random.default_rng(0).random((20_000, 10)), 20_000)",
     ],
 )
 def test_a_call_that_grows_past_a_memory_cap_is_a_memory_error(call):

@@ -11,6 +11,7 @@ from learners import assert_close, random_losses
 
 import hedgerow as hr
 from hedgerow import theory
+from hedgerow.theory import _best_path
 
 OPERA = Path(__file__).parent / "data/opera_synthetic"
 T = 2000
@@ -213,3 +214,21 @@ def test_follow_the_leader_has_linear_regret_where_ftpl_does_not():
         regret = hr.simulate(learners, hr.environments.Alternating(2), rounds, 2000, seed=0).regret
         assert regret["leader"].min() >= rounds / 2 - 1
         assert regret["perturbed"].mean() <= 2 * math.sqrt(rounds * math.log(2))
+
+
+@pytest.mark.parametrize("switches", [1, 2, 7, 40, 500])
+@pytest.mark.parametrize("form", ["losses", "payoffs", "barred", "hopeless", "offset"])
+def test_a_path_that_is_found_by_halves_is_as_good(monkeypatch, switches, form):
+    losses = np.round(random_losses(131, 5) * 8) + 1e15 * (form == "offset")
+    if form in ("barred", "hopeless"):
+        losses[[9, 70], :2], losses[65, 1:] = np.inf, np.inf if form == "hopeless" else 3
+    given = {"payoffs": -losses} if form == "payoffs" else {"losses": losses}
+    expected = hr.best_sequence(**given, switches=switches)
+    monkeypatch.setattr(_best_path, "_LONGEST_TRAIL", 4)
+    found = hr.best_sequence(**given, switches=switches)
+    assert found.loss_by_switches.tolist() == expected.loss_by_switches.tolist()
+    assert np.count_nonzero(np.diff(found.path)) <= switches
+    paid = [
+        (losses - 1e15 * (form == "offset"))[np.arange(131), best.path].sum() for best in (found, expected)
+    ]
+    assert paid[0] == paid[1]

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import _checks, _core, _data
+from hedgerow import _checks, _data
 from hedgerow._data import Floats, Labels
-from hedgerow._engine import feed
 from hedgerow.report.result import Result
 from hedgerow.rules.ftpl import LeaderRule, leader_spec
+from hedgerow.theory._best_path import Searcher
 from hedgerow.theory.guarantees import Evidence
 
 
@@ -42,7 +42,7 @@ def best_sequence(
 ) -> BestSequence:
     """The sequence of experts with the least total loss among those with at most `switches` switches.
 
-    It reads the (T, N) losses once, in O(T N switches) time. A loss of +inf bars an expert from that round.
+    It takes O(T N switches) time for (T, N) losses. A loss of +inf bars an expert from that round.
     With `payoffs` in their place, it finds the greatest total payoff.
 
     >>> best = best_sequence([[0, 1], [1, 0], [1, 0]], switches=1)
@@ -53,11 +53,7 @@ def best_sequence(
     switches, matrix = _checks.size("switches", switches, 0), _data.as_matrix(data, name)
     by_switches = _data.allocate((switches + 1,))
     experts = _data.allocate((matrix.rounds,), np.int64) if _checks.flag("path", path) else None
-    search = _core.SequenceSearch(matrix.width, min(switches, matrix.rounds - 1), experts is not None)
-    feed(zip(matrix.blocks()), lambda _, block: search.play(block, name == "payoffs"))
-    if experts is not None:
-        search.path(experts)
-    least = search.losses()
+    least = Searcher(matrix, name == "payoffs").best(switches, experts)
     by_switches[: len(least)], by_switches[len(least) :] = least, least[-1]
     kind = BestSequence if name == "losses" else _BestInPayoffs
     return kind(float(least[-1]), experts, by_switches, matrix.labels)

@@ -29,6 +29,15 @@ impl SequenceSearch {
         PyArray1::from_iter(py, self.0.losses())
     }
 
+    /// Writes a row for each number of switches: the least loss that ends on each expert, up to a constant.
+    fn costs(&self, mut out: Bound<PyAny>) -> PyResult<()> {
+        arrays::output(&mut out)?
+            .iter_mut()
+            .zip(self.0.costs().flatten())
+            .for_each(|(out, cost)| *out = *cost);
+        Ok(())
+    }
+
     fn path(&self, mut out: Bound<PyAny>) -> PyResult<()> {
         arrays::output(&mut out).map(|out| self.0.path(out))
     }

@@ -61,6 +61,12 @@ impl BestSequence {
         self.least.iter().map(|least| least + self.offset.total.value())
     }
 
+    /// For each level, the least loss of a path that ends on each expert, up to a common offset.
+    pub fn costs(&self) -> impl Iterator<Item = &[f64]> {
+        let levels = self.costs.chunks(self.width.next_multiple_of(WIDEST)).take(self.levels());
+        levels.map(|costs| &costs[..self.width])
+    }
+
     /// Takes in the first rows, as many as a moment allows, and returns their number.
     pub fn extend(&mut self, matrix: &Matrix) -> Result<usize> {
         if matrix.width != self.width || self.width == 0 {
