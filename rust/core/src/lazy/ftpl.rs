@@ -25,6 +25,10 @@ impl Lazy for Ftpl<false> {
         !self.foresight
     }
 
+    fn breaks_ties(&self) -> bool {
+        true
+    }
+
     fn index(&self, group: &mut Group) -> Result<Box<dyn Index>> {
         let width = group.columns.length();
         let key = standings(group.columns.apart([], [TOTAL, RECENT, HEAD_START, PRIORITY]).1);

@@ -1,4 +1,4 @@
-//! The experts' totals, booked one at a time to the very bits that a dense round gives.
+//! The experts' totals, booked one at a time.
 
 use super::touched::Touched;
 use super::tournament::Tournament;
@@ -9,7 +9,12 @@ use crate::rules::ledger::added;
 use crate::rules::rule::{HANDICAP, RECENT, TOTAL};
 use crate::simd::{Lanes, rarely};
 
+/// A recent loss of up to this many rounds' size can stay as it is, which spares fetching the total.
+const FEW_ROUNDS: f64 = 256.0;
+
 pub(crate) struct Ledger {
+    /// Whether to give the very bits that dense rounds would.
+    to_the_bit: bool,
     uncarried: Touched,
     best: Tournament<f64>,
     /// Those whose totals may have fallen, which the tournament has yet to hear.
@@ -42,9 +47,10 @@ impl Accounts<'_> {
 }
 
 impl Ledger {
-    pub fn new(group: &mut Group) -> Result<Self> {
+    pub fn new(group: &mut Group, to_the_bit: bool) -> Result<Self> {
         let (width, columns) = (group.columns.length(), group.columns.apart([], [TOTAL, RECENT, HANDICAP]).1);
         Ok(Self {
+            to_the_bit,
             uncarried: Touched::new(width, true)?,
             best: Tournament::new(width, f64::INFINITY, |expert| booked(columns, expert))?,
             fallen: Touched::new(width, false)?,
@@ -63,7 +69,12 @@ impl Ledger {
         // Carrying a second time changes nothing, so those who were not touched can be passed over.
         let Some(experts) = self.uncarried.take() else { return group.carry(1.0.each()) };
         let ([total, recent], _) = group.columns.apart([TOTAL, RECENT], []);
-        experts.for_each(|expert| (total[expert], recent[expert]) = added(total[expert], recent[expert]));
+        let small = if self.to_the_bit { 0.0 } else { FEW_ROUNDS * losses.magnitude() };
+        for expert in experts {
+            if recent[expert].abs() > small {
+                (total[expert], recent[expert]) = added(total[expert], recent[expert]);
+            }
+        }
     }
 
     pub fn regret(&mut self, group: &mut Group) -> f64 {

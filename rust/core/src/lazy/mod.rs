@@ -25,6 +25,11 @@ pub(crate) trait Lazy: Send + Sync {
     /// Whether its index can take losses of this size.
     fn takes(&self, group: &mut Group, magnitude: f64) -> bool;
     fn index(&self, group: &mut Group) -> Result<Box<dyn Index>>;
+
+    /// Whether its choice can hang on the last bit of a total.
+    fn breaks_ties(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) trait Index: Send + Sync {

@@ -97,7 +97,11 @@ impl Learners {
                 Some(indexes) => indexes,
                 None => {
                     let rounds = group.get(Book::Rounds);
-                    indexes.insert(Indexes { rounds, ledger: Ledger::new(group)?, rule: lazy.index(group)? })
+                    indexes.insert(Indexes {
+                        rounds,
+                        ledger: Ledger::new(group, lazy.breaks_ties())?,
+                        rule: lazy.index(group)?,
+                    })
                 }
             };
             if let Some(actions) = &mut history.actions {
