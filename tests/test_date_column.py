@@ -45,6 +45,16 @@ def test_time_must_run_forwards(library, days):
         hr.Hedge(2).run(iter([frame[10:], frame[:10]]))
 
 
+def test_arrows_other_type_of_date_serves_too():
+    frame = table(days := pa.array(DAYS.date, pa.date64()))
+    result = hr.Combiner().run(frame, pa.table({"day": days, "y": OUTCOMES}))
+    assert_close(result.predictions.to_numpy(), hr.Combiner().run(VALUES, OUTCOMES).predictions)
+    assert (result.plot().lines[0].get_xdata() == DAYS).all()
+    assert_close(hr.Hedge(2).update(frame[:1]), VALUES[0].mean())
+    with pytest.raises(ValueError, match="backwards"):
+        hr.Hedge(2).run(frame[::-1])
+
+
 @both_libraries
 def test_a_missing_date_is_passed_over(library):
     assert hr.Hedge(2).run(library(table([None, *DAYS.date[1:]]))).rounds == 30

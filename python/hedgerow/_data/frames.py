@@ -101,7 +101,7 @@ class ColumnarFrame(Frame):
         import narwhals as nw
 
         if is_a(frame, "pyarrow", "Table"):
-            frame, self.index = _without_index(frame)
+            frame, self.index = _without_index(_without_date64(frame))
         self._frame = nw.from_native(frame, eager_only=True)
         schema = self._frame.schema
         if self.index is None and (dates := _date_column(schema)) is not None:
@@ -148,6 +148,16 @@ def _date_column(schema: Any) -> str | None:
         return None
     names = [name for name, kind in schema.items() if isinstance(kind, nw.Date | nw.Datetime)]
     return names[0] if len(names) == 1 else None
+
+
+def _without_date64(table: Any) -> Any:
+    """Narwhals does not know that type, which is laid out as times in milliseconds are."""
+    import pyarrow as pa
+
+    for at, kind in enumerate(table.schema.types):
+        if pa.types.is_date64(kind):
+            table = table.set_column(at, table.field(at).name, table[at].cast(pa.timestamp("ms")))
+    return table
 
 
 def _without_index(table: Any) -> tuple[Any, Any]:
