@@ -88,6 +88,20 @@ def test_dates_go_on_the_axis(index):
         assert below.get_xlim() == tuple(dates.date2num(DAYS[[0, -1]]))
 
 
+def test_a_learners_plot_has_dates_if_one_frame_held_all_its_rounds():
+    frame, learner = pd.DataFrame(random_losses(40, 3), DAYS), hr.Hedge(3)
+    for result in (
+        learner.run(frame, record="weights"),
+        hr.Batch(hr.Hedge(3), 2).run(frame, record="weights")[1],
+    ):
+        above, below = result.plot().figure.axes
+        days, regret = above.lines[0].get_data()
+        assert (days[1:] == DAYS[result.curve.rounds - 1]).all()
+        assert_close(regret[1:], result.curve.regret)
+        assert below.get_xlim() == tuple(dates.date2num(DAYS[[0, -1]]))
+    assert learner.run(frame).plot().lines[0].get_xdata()[[0, -1]].tolist() == [0, 80]
+
+
 @pytest.mark.parametrize("index", [DAYS.where(DAYS.day != 3), DAYS[[0] * 40], range(40)])
 def test_rounds_go_on_the_axis_unless_each_has_a_time(index):
     ax = hr.Combiner().run(pd.DataFrame(random_losses(40, 3), index), np.zeros(40)).plot()

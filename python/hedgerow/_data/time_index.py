@@ -89,8 +89,8 @@ def _clock(index: Any) -> tuple[Any, NDArray[Any]] | None:
     return next(((level, times.values) for level in _levels(index) if (times := _times(level))), None)
 
 
-def for_axis(index: Any, rounds: int) -> NDArray[Any]:
-    """Where to plot the first rounds: at their local times if they all have one, or else at their numbers."""
+def dates_for_axis(index: Any, rounds: int) -> NDArray[Any] | None:
+    """The local times of the first rounds, if they all have one."""
     if (clock := _clock(index)) is not None and clock[1].dtype.kind == "M":
         level, times = clock
         if isinstance(level, DateColumn):
@@ -98,9 +98,14 @@ def for_axis(index: Any, rounds: int) -> NDArray[Any]:
         elif getattr(level, "tz", None):
             times = np.asarray(level.tz_localize(None))
         times = times[:rounds]
-        if not np.isnat(times).any() and times[0] < times[-1]:
+        if len(times) == rounds and not np.isnat(times).any() and times[0] < times[-1]:
             return times
-    return np.arange(1, rounds + 1)
+    return None
+
+
+def for_axis(index: Any, rounds: int) -> NDArray[Any]:
+    """Where to plot the first rounds: at their dates, or else at their numbers."""
+    return np.arange(1, rounds + 1) if (dates := dates_for_axis(index, rounds)) is None else dates
 
 
 def _backwards(name: str, earlier: Any, later: Any) -> ValueError:

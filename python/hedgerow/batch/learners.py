@@ -189,8 +189,8 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
         with self._running():
             return super()._atomically(work)
 
-    def _result(self, history: History, payoffs: bool) -> BatchResult:
-        return BatchResult(self.snapshot(), history, self, payoffs)
+    def _result(self, history: History, payoffs: bool, index: Any) -> BatchResult:
+        return BatchResult(self.snapshot(), history, self, payoffs, index)
 
     def _hold(self, models: Sequence[Learner], patterns: Sequence[Learner]) -> None:
         self._engine = _joined([model._engine for model in models], models[0])

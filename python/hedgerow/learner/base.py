@@ -285,8 +285,8 @@ class Learner(Saveable, Changeable, Player[Result]):
         stop = rows.sparse_until(first)
         return self._engine.play_sparse(rows.entries(first, stop), payoffs, flat, first)
 
-    def _result(self, history: History, payoffs: bool) -> Result:
-        return Result(self._with(self._engine.copy()), history, self, payoffs)
+    def _result(self, history: History, payoffs: bool, index: Any) -> Result:
+        return Result(self._with(self._engine.copy()), history, self, payoffs, index)
 
     def _record(self, inner: Recorder) -> Record:
         return {

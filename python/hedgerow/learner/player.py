@@ -60,7 +60,7 @@ class Player(ABC, Generic[R]):
         """Hears that the caller has seen the weights or an action."""
 
     @abstractmethod
-    def _result(self, history: History, payoffs: bool) -> R: ...
+    def _result(self, history: History, payoffs: bool, index: Any) -> R: ...
 
     def _run(self, losses: Any, payoffs: Any, record: Any, progress: bool | None, threads: Any) -> R:
         data, name = _data.losses_or_payoffs(losses, payoffs)
@@ -82,10 +82,10 @@ class Player(ABC, Generic[R]):
                 self._labels = labels
                 raise
 
-    def _hand_over(self, history: History, plan: _Plan) -> R:
+    def _hand_over(self, history: History, plan: _Plan, index: Any = None) -> R:
         if "actions" in history or "weights" in history:
             self._note_reading()
-        return self._result(history, plan.name == "payoffs")
+        return self._result(history, plan.name == "payoffs", index)
 
     def _run_whole(self, data: Any, plan: _Plan, progress: bool | None) -> R:
         matrix = self._read(data, plan.name)
@@ -93,7 +93,7 @@ class Player(ABC, Generic[R]):
             history = self._play(matrix, plan, bar)
         if matrix.frame is not None and "weights" in history and history["weights"].ndim == 2:
             history["weights"] = matrix.frame.like(history["weights"])
-        return self._hand_over(history, plan)
+        return self._hand_over(history, plan, matrix.index)
 
     def _run_items(self, items: Iterable[Any], plan: _Plan, progress: bool | None, one_by_one: bool) -> R:
         """Learns each item before asking for the next, so a generator may react to the learner."""

@@ -35,8 +35,10 @@ class BatchResult:
     and `result[i]` is member i's own `Result`.
     """
 
-    def __init__(self, members: Subjects, history: dict[str, Any], source: Watched, payoffs: bool) -> None:
-        self._members, self.history, self._in_payoffs = members, history, payoffs
+    def __init__(
+        self, members: Subjects, history: dict[str, Any], source: Watched, payoffs: bool, index: Any
+    ) -> None:
+        self._members, self.history, self._in_payoffs, self._index = members, history, payoffs, index
         #: The members who play on, and whose choices `final_weights` gives away.
         self._source: weakref.ref[Watched] | None = weakref.ref(source)
 
@@ -52,7 +54,7 @@ class BatchResult:
     def __getitem__(self, index: SupportsIndex) -> Result:
         index = _checks.position("member", index, len(self))
         history = {name: values[:, index] for name, values in self.history.items()}
-        return Result(self._members.member(index), history, self._playing_on(), self._in_payoffs)
+        return Result(self._members.member(index), history, self._playing_on(), self._in_payoffs, self._index)
 
     @property
     def labels(self) -> Labels | None:

@@ -95,14 +95,20 @@ def plot_curve(
     ylabel: str,
     weights: Any,
     labels: Sequence[Any] | None,
+    dates: NDArray[Any] | None,
     ax: "Axes | None",
 ) -> "Axes":
     """One curve from the origin, and below it the `weights` of its last rounds unless they are None."""
+
+    def places(numbers: NDArray[Any]) -> NDArray[Any]:
+        return numbers if dates is None else dates[np.maximum(numbers - 1, 0)]
+
     ax = _axes(ax, ylabel, tall=weights is not None)
-    ax.plot(np.append(0, rounds), np.append(0, values), color="black")
+    ax.plot(times := places(np.append(0, rounds)), np.append(0, values), color="black")
+    _mark_dates(ax, times)
     if weights is not None:
         names = labels or [f"expert {expert}" for expert in range(weights.shape[1])]
-        _weights_below(ax, np.arange(rounds[-1] - len(weights), rounds[-1]) + 1, weights, names)
+        _weights_below(ax, places(np.arange(rounds[-1] - len(weights), rounds[-1]) + 1), weights, names)
     return ax
 
 

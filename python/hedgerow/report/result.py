@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import _checks
-from hedgerow._data import Floats, Labels
+from hedgerow._data import Floats, Labels, time_index
 from hedgerow._engine import Engine
 from hedgerow.report import plots
 from hedgerow.report.summary import Summary
@@ -66,9 +66,14 @@ class Result:
     """
 
     def __init__(
-        self, learner: Subject, history: dict[str, Any], source: Watched | None, payoffs: bool
+        self,
+        learner: Subject,
+        history: dict[str, Any],
+        source: Watched | None,
+        payoffs: bool,
+        index: Any = None,
     ) -> None:
-        self._learner, self._in_payoffs = learner, payoffs
+        self._learner, self._in_payoffs, self._index = learner, payoffs, index
         self.history = history
         #: The learner that plays on, and whose choice `final_weights` gives away.
         self._source = None if source is None else weakref.ref(source)
@@ -176,11 +181,15 @@ class Result:
         return Curve(rounds, points[:, 0], points[:, 1])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes."""
+        """Draws the regret, and below it the weights if they were recorded. Returns the regret's axes.
+
+        The axis shows the index's dates, if this run's frame had one for every round of the learner's life.
+        """
         rounds, loss, regret = self.curve
         total = (0.0 - loss, "total payoff") if self._in_payoffs else (loss, "total loss")
         shown = total if self.regret is None else (regret, "regret to the best expert")
-        return plots.plot_curve(rounds, *shown, self.history.get("weights"), self.labels, ax)
+        dates = time_index.dates_for_axis(self._index, self.rounds)
+        return plots.plot_curve(rounds, *shown, self.history.get("weights"), self.labels, dates, ax)
 
     def _summary(self) -> Summary:
         figures = {
