@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from panels import EXPERTS, assert_same, by_horizon, ragged
+from panels import EXPERTS, assert_same, by_horizon, every_library, ragged
 
 import hedgerow as hr
 
@@ -69,6 +69,13 @@ def test_the_plot_shows_the_gain_over_the_plain_mean_against_the_dates():
     times, drawn = result.plot().lines[0].get_data()
     assert (times == gain.index).all()
     assert_same(drawn, gain)
+
+
+@every_library
+def test_the_plot_shows_local_times(convert):
+    zoned = FRAME.assign(**{name: FRAME[name].dt.tz_localize("Europe/Paris") for name in ("ds", "cutoff")})
+    result = pickle.loads(pickle.dumps(by_horizon().run(convert(zoned))))
+    assert (result.plot().lines[0].get_xdata() == by_horizon().run(FRAME).plot().lines[0].get_xdata()).all()
 
 
 def test_a_panel_shows_how_it_was_made():

@@ -88,6 +88,12 @@ def test_dates_go_on_the_axis(index):
         assert below.get_xlim() == tuple(dates.date2num(DAYS[[0, -1]]))
 
 
+@pytest.mark.parametrize("kind", ["timestamp[us, tz=Asia/Tokyo][pyarrow]", object, "category"])
+def test_the_axis_shows_local_times_whatever_their_type(kind):
+    frame = pd.DataFrame(random_losses(40, 3), DAYS.tz_localize("Asia/Tokyo").astype(kind))
+    assert (hr.Combiner().run(frame, np.zeros(40)).plot().lines[0].get_xdata() == DAYS).all()
+
+
 def test_a_learners_plot_has_dates_if_one_frame_held_all_its_rounds():
     frame, learner = pd.DataFrame(random_losses(40, 3), DAYS), hr.Hedge(3)
     for result in (

@@ -95,8 +95,10 @@ def dates_for_axis(index: Any, rounds: int) -> NDArray[Any] | None:
         level, times = clock
         if isinstance(level, DateColumn):
             times = level.local_times()
-        elif getattr(level, "tz", None):
-            times = np.asarray(level.tz_localize(None))
+        elif (zone := getattr(level[0], "tzinfo", None)) is not None:
+            import pandas as pd
+
+            times = np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
         times = times[:rounds]
         if len(times) == rounds and not np.isnat(times).any() and times[0] < times[-1]:
             return times

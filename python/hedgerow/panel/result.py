@@ -13,7 +13,7 @@ from hedgerow.forecast._standings import Standings, cumulative_gains
 from hedgerow.panel.frames import LongFrame
 from hedgerow.panel.roles import column_names
 from hedgerow.panel.state import Visit
-from hedgerow.panel.ticks import as_times
+from hedgerow.panel.ticks import ZONED, as_times, in_zone, zone_of
 from hedgerow.report import plots
 from hedgerow.report.summary import Summary
 
@@ -59,6 +59,7 @@ class PanelResult:
         self._data, self._predictions = visit.rows, visit.predictions
         self.predictions: Any = frame.series(self._predictions.copy(), "prediction")
         self._groups, self._times = state.groups, as_times(state.calendar[:, 0].copy(), state.clock)
+        self._zone = zone_of(frame, state.roles.time) if state.clock == ZONED else None
         self._levels, self._learner = state.levels, repr(state.template.learner)
         self._loss = state.template._loss if self._levels is None else ForecastLoss("pinball", np.nan)
 
@@ -176,7 +177,8 @@ class PanelResult:
         ends = np.flatnonzero(np.append(times[1:] != times[:-1], True))
         shown = ends[plots.plotted_rounds(len(ends))]
         gains = cumulative_gains(self._losses(rows), shown)
-        ax = plots.plot_gain(times[shown], gains[:, 0], gains[:, 2:], self.labels, self._loss.name, ax=ax)
+        times = times[shown] if self._zone is None else in_zone(times[shown], self._zone)
+        ax = plots.plot_gain(times, gains[:, 0], gains[:, 2:], self.labels, self._loss.name, ax=ax)
         if times.dtype.kind != "M":
             ax.set_xlabel("time")
         return ax

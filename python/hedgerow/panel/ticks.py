@@ -55,6 +55,20 @@ def read_ticks(frame: LongFrame, name: Hashable) -> Ticks:
     return Ticks(np.array(ticks, np.int64)[coded.codes], next(iter(kinds), None))
 
 
+def zone_of(frame: LongFrame, name: Hashable) -> datetime.tzinfo | None:
+    """That of the first row, if Python can tell it."""
+    with suppress(ValueError, KeyError):
+        first = frame.cell(name, 0)
+        return (datetime.datetime.fromisoformat(first) if isinstance(first, str) else first).tzinfo
+    return None
+
+
+def in_zone(times: NDArray[Any], zone: datetime.tzinfo) -> NDArray[Any]:
+    """What the clocks there showed at some times in UTC."""
+    local = (time.replace(tzinfo=datetime.UTC).astimezone(zone) for time in times.tolist())
+    return np.array([time.replace(tzinfo=None) for time in local], times.dtype)
+
+
 def as_times(ticks: NDArray[np.int64], clock: str | None) -> NDArray[Any]:
     """Times with a zone come back in UTC."""
     return ticks if clock == COUNTED else ticks.view("M8[us]")
