@@ -71,6 +71,10 @@ OTHER_FORMS = {
     ),
     "chunks": lambda frame: pa.Table.from_batches(LIBRARIES["arrow"](frame).to_batches(7)),
     "slice": lambda frame: LIBRARIES["arrow"](pd.concat([FRAME[:3], frame])).combine_chunks()[3:],
+    "stored periods": lambda frame: LIBRARIES["arrow"](OTHER_FORMS["periods"](frame)),
+    "arrow uuids": lambda frame: LIBRARIES["arrow"](frame.drop(columns="unique_id")).append_column(
+        "unique_id", pa.array([key.encode().ljust(16) for key in frame.unique_id], pa.uuid())
+    ),
     "empty text": with_keys(lambda ids: ids.replace("item 2", "")),
     "reader": lambda frame: LIBRARIES["arrow"](frame).to_reader(7),
     "from polars": lambda frame: pl.from_pandas(frame).to_arrow(compat_level=pl.CompatLevel.newest()),

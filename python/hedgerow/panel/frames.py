@@ -28,12 +28,25 @@ def _number_texts(offsets: NDArray[np.int64], data: Any) -> tuple[NDArray[np.int
     return _core.number_texts(np.require(offsets, None, "A"), np.frombuffer(data, np.uint8), codes), codes
 
 
+def _coded_by_pandas(column: Any) -> Coded:
+    codes, values = column.factorize()
+    # The code of a null is -1.
+    return Coded(values.tolist() + [None] * bool(codes.min() < 0), codes)
+
+
 def _coded_by_arrow(column: Any) -> Coded:
     import pyarrow as pa
 
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        # Periods and intervals, which only pandas can tell from numbers.
+        return _coded_by_pandas(column.to_pandas())
     if pa.types.is_dictionary(column.type):
         # Its own dictionary may hold values that no row has.
-        column = column.cast(column.type.value_type)
+        column = column.cast(kind)
+    if isinstance(kind, pa.BaseExtensionType):
+        coded = column.combine_chunks().storage.dictionary_encode(null_encoding="encode")
+        return Coded(kind.wrap_array(coded.dictionary).to_pylist(), coded.indices.to_numpy())
     if column.null_count or column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         coded = column.dictionary_encode(null_encoding="encode").combine_chunks()
         return Coded(coded.dictionary.to_pylist(), coded.indices.to_numpy())
@@ -100,9 +113,7 @@ class _Pandas(LongFrame):
             import pyarrow as pa
 
             return _coded_by_arrow(pa.chunked_array(pa.array(column)))
-        codes, values = column.factorize()
-        # The code of a null is -1.
-        return Coded(values.tolist() + [None] * bool(codes.min() < 0), codes)
+        return _coded_by_pandas(column)
 
     def cell(self, name: Hashable, row: int) -> Any:
         return self.column(name).iloc[row : row + 1].tolist()[0]
