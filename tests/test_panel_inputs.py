@@ -119,6 +119,19 @@ def test_the_library_the_types_and_the_zone_may_change_between_calls():
 
 
 @every_library
+@pytest.mark.parametrize(
+    "keys",
+    [(1, 2.5), (day(0), day(1).date()), (np.uint64(1), np.uint64(2**63 + 1))],
+    ids=["numbers", "dates", "hashes"],
+)
+def test_the_weights_show_keys_of_any_mix_of_types(keys, convert):
+    panel, rows = hr.Panel(), pd.DataFrame({"ds": [1], "y": 1.5, "a": 1.0, "b": 3.0})
+    for key in keys:
+        panel.update(convert(rows.assign(unique_id=key)))
+    assert weights_of(panel).index.tolist() == ([day(0), day(1)] if keys[0] == day(0) else [*keys])
+
+
+@every_library
 def test_results_are_of_the_frames_library(convert):
     panel, frame = by_horizon(), convert(FRAME)
     assert type(panel.run(frame).predictions) is type(panel.predict(frame[:0])) is type(frame["y"])

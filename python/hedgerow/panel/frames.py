@@ -1,8 +1,10 @@
 """A long frame of any library, read by the names of its columns."""
 
+import datetime
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _core
 from hedgerow._data.arrays import Floats
+from hedgerow._data.instants import instant
 from hedgerow._data.libraries import is_a
 from hedgerow._data.series import as_floats, series_values
 
@@ -220,6 +223,26 @@ def _refuse_repeats(names: Any) -> None:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise ValueError(f"the frame has the column {name!r} more than once")
+
+
+def key_column(library: str, coded: Coded) -> Any:
+    """Keys for `new_frame`. They may come from several frames, and so differ in type."""
+    values = coded.values
+    if len({*map(type, values)}) > 1:
+        values = _of_one_type(values) or (values if library == "pandas" else [*map(str, values)])
+    if all(type(value) is int and 0 <= value < 2**64 for value in values) and max(values) >= 2**63:
+        return np.array(values, np.uint64)[coded.codes]
+    return [values[code] for code in coded.codes.tolist()]
+
+
+def _of_one_type(values: list[Any]) -> list[Any] | None:
+    if all(isinstance(value, Real) for value in values):
+        return [*map(int if all(value % 1 == 0 for value in values) else float, values)]
+    times = [*filter(None, map(instant, values))]
+    if len(times) == len(values) and len({time.zoned for time in times}) == 1:
+        epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if times[0].zoned else None)
+        return [epoch + datetime.timedelta(microseconds=time.nanoseconds // 1000) for time in times]
+    return None
 
 
 def new_frame(library: str, columns: dict[Any, Any]) -> Any:

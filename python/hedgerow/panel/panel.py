@@ -12,7 +12,7 @@ from hedgerow._data import Labels, decode_labels, encode_labels
 from hedgerow._data.labels import match
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.panel import records
-from hedgerow.panel.frames import new_frame, open_long_frame
+from hedgerow.panel.frames import key_column, new_frame, open_long_frame
 from hedgerow.panel.result import PanelResult, PanelUpdate
 from hedgerow.panel.roles import Roles
 from hedgerow.panel.rows import Reader
@@ -109,10 +109,7 @@ class Panel(Saveable, Changeable):
         """
         if (state := self._state) is None:
             return None
-        keys = {
-            name: [column.values[code] for code in column.codes.tolist()]
-            for name, column in state.groups.columns().items()
-        }
+        keys = {name: key_column(state.library, column) for name, column in state.groups.columns().items()}
         return new_frame(state.library, keys | dict(zip(state.experts, state.weights().T, strict=True)))
 
     def _open(self, data: Any, needs_outcome: bool) -> tuple[State, Reader]:
