@@ -210,3 +210,9 @@ def test_the_signature_still_shows():
         "quantile",
         "robust",
     ]
+
+
+@pytest.mark.parametrize("quantile", [0.9, [0.1, 0.9]])
+def test_the_arguments_may_come_by_position(quantile):
+    named = hr.Combiner(loss="pinball", quantile=quantile, robust=False)
+    assert repr(hr.Combiner(None, "pinball", True, quantile, False)) == repr(named)

@@ -60,7 +60,6 @@ class Combiner(Saveable, Changeable):
         learner: Learner | None = None,
         loss: str = "square",
         gradient: bool = True,
-        *,
         quantile: float | Sequence[float] | Floats | None = None,
         robust: bool | None = None,
     ) -> None:
@@ -83,6 +82,7 @@ class Combiner(Saveable, Changeable):
 
     def __new__(cls, *arguments: Any, quantile: Any = None, **options: Any) -> Self:
         # The subclass is found by name, as it is built on batches, which are built on this class.
+        quantile = arguments[3] if len(arguments) > 3 else quantile
         has_levels = cls is Combiner and quantile is not None and np.ndim(quantile) > 0
         return cast(Self, object.__new__(Saveable.kinds["QuantileCombiner"] if has_levels else cls))
 

@@ -34,8 +34,7 @@ class QuantileCombiner(Combiner):
         learner: Learner | None = None,
         loss: str = "pinball",
         gradient: bool = True,
-        *,
-        quantile: Sequence[float] | Floats,
+        quantile: Sequence[float] | Floats = (),
         robust: bool | None = None,
     ) -> None:
         members = [
