@@ -177,3 +177,11 @@ def changed(**members):
 def test_what_is_no_rule_is_refused(rule, error, message):
     with pytest.raises(error, match=message):
         hr.simulate({"mine": rule}, pd.DataFrame({"a": [0], "b": [1]}))
+
+
+@pytest.mark.parametrize(
+    "model", [hr.Combiner(), hr.Combiner(hr.Hedge(2)), hr.Batch(hr.Hedge(2), 3)], ids=repr
+)
+def test_a_combiner_or_a_batch_is_not_taken_for_a_rule(model):
+    with pytest.raises(TypeError, match="learners must be a learner"):
+        hr.simulate(model, np.eye(2))

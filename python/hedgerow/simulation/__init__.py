@@ -9,6 +9,7 @@ from hedgerow.environments import Environment
 from hedgerow.learner.base import Learner
 from hedgerow.report.partial import keeping_partial
 from hedgerow.report.progress import Progress
+from hedgerow.saving.saveable import Saveable
 from hedgerow.simulation._given import Given, is_array
 from hedgerow.simulation._local import run
 from hedgerow.simulation._measures import Design
@@ -150,7 +151,8 @@ def _templates(
 def _template(learner: Any, name: Hashable, labels: Labels | None) -> Template | OwnRule:
     if isinstance(learner, Learner):
         return Template(_in_order_of(labels, learner, name))
-    if not is_own_rule(learner):
+    # A batch or a combiner has those two members, with other meanings.
+    if isinstance(learner, Saveable) or not is_own_rule(learner):
         raise TypeError(
             "learners must be a learner, or a dict from names to learners; a rule of your own is an object "
             f"with `weights` and `update(losses)`, which {learner!r:.60} is not"
