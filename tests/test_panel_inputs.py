@@ -72,6 +72,8 @@ OTHER_FORMS = {
     "chunks": lambda frame: pa.Table.from_batches(LIBRARIES["arrow"](frame).to_batches(7)),
     "slice": lambda frame: LIBRARIES["arrow"](pd.concat([FRAME[:3], frame])).combine_chunks()[3:],
     "stored periods": lambda frame: LIBRARIES["arrow"](OTHER_FORMS["periods"](frame)),
+    "stored bins": lambda frame: LIBRARIES["arrow"](frame.assign(h=pd.cut(frame.h, [0, 1, 2, 3]))),
+    "stored period keys": lambda frame: LIBRARIES["arrow"](frame.assign(h=day(frame.h).dt.to_period("D"))),
     "arrow uuids": lambda frame: LIBRARIES["arrow"](frame.drop(columns="unique_id")).append_column(
         "unique_id", pa.array([key.encode().ljust(16) for key in frame.unique_id], pa.uuid())
     ),

@@ -40,13 +40,16 @@ def _coded_by_pandas(column: Any) -> Coded:
 def _coded_by_arrow(column: Any) -> Coded:
     import pyarrow as pa
 
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
-        # Periods and intervals, which only pandas can tell from numbers.
-        return _coded_by_pandas(column.to_pandas())
     if pa.types.is_dictionary(column.type):
         # Its own dictionary may hold values that no row has.
-        column = column.cast(kind)
+        column = (
+            pa.chunked_array([part.dictionary_decode() for part in column.chunks])
+            if isinstance(column.type.value_type, pa.BaseExtensionType)
+            else column.cast(column.type.value_type)
+        )
+    if isinstance(kind := column.type, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        # Periods and intervals, which only pandas can tell from numbers.
+        return _coded_by_pandas(column.to_pandas())
     if isinstance(kind, pa.BaseExtensionType):
         coded = column.combine_chunks().storage.dictionary_encode(null_encoding="encode")
         return Coded(kind.wrap_array(coded.dictionary).to_pylist(), coded.indices.to_numpy())
@@ -232,6 +235,10 @@ def key_column(library: str, coded: Coded) -> Any:
         values = _of_one_type(values) or (values if library == "pandas" else [*map(str, values)])
     if all(type(value) is int and 0 <= value < 2**64 for value in values) and max(values) >= 2**63:
         return np.array(values, np.uint64)[coded.codes]
+    if library == "pyarrow" and is_a(values[0], "pandas", "Period", "Interval"):
+        import pandas as pd
+
+        return pd.Series(values).array.take(coded.codes)
     return [values[code] for code in coded.codes.tolist()]
 
 
