@@ -71,6 +71,12 @@ OTHER_FORMS = {
     ),
     "chunks": lambda frame: pa.Table.from_batches(LIBRARIES["arrow"](frame).to_batches(7)),
     "slice": lambda frame: LIBRARIES["arrow"](pd.concat([FRAME[:3], frame])).combine_chunks()[3:],
+    "stored periods": lambda frame: LIBRARIES["arrow"](OTHER_FORMS["periods"](frame)),
+    "stored bins": lambda frame: LIBRARIES["arrow"](frame.assign(h=pd.cut(frame.h, [0, 1, 2, 3]))),
+    "stored period keys": lambda frame: LIBRARIES["arrow"](frame.assign(h=day(frame.h).dt.to_period("D"))),
+    "arrow uuids": lambda frame: LIBRARIES["arrow"](frame.drop(columns="unique_id")).append_column(
+        "unique_id", pa.array([key.encode().ljust(16) for key in frame.unique_id], pa.uuid())
+    ),
     "empty text": with_keys(lambda ids: ids.replace("item 2", "")),
     "reader": lambda frame: LIBRARIES["arrow"](frame).to_reader(7),
     "from polars": lambda frame: pl.from_pandas(frame).to_arrow(compat_level=pl.CompatLevel.newest()),
@@ -112,6 +118,19 @@ def test_the_library_the_types_and_the_zone_may_change_between_calls():
     )
     assert panel.update(elsewhere[:, ::-1]).already_learnt == by_horizon().update(EARLY).learnt
     assert_same(weights_of(panel), weights_of(whole))
+
+
+@every_library
+@pytest.mark.parametrize(
+    "keys",
+    [(1, 2.5), (day(0), day(1).date()), (np.uint64(1), np.uint64(2**63 + 1))],
+    ids=["numbers", "dates", "hashes"],
+)
+def test_the_weights_show_keys_of_any_mix_of_types(keys, convert):
+    panel, rows = hr.Panel(), pd.DataFrame({"ds": [1], "y": 1.5, "a": 1.0, "b": 3.0})
+    for key in keys:
+        panel.update(convert(rows.assign(unique_id=key)))
+    assert weights_of(panel).index.tolist() == ([day(0), day(1)] if keys[0] == day(0) else [*keys])
 
 
 @every_library

@@ -1,8 +1,10 @@
 """A long frame of any library, read by the names of its columns."""
 
+import datetime
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from hedgerow import _core
 from hedgerow._data.arrays import Floats
+from hedgerow._data.instants import instant
 from hedgerow._data.libraries import is_a
 from hedgerow._data.series import as_floats, series_values
 
@@ -28,12 +31,28 @@ def _number_texts(offsets: NDArray[np.int64], data: Any) -> tuple[NDArray[np.int
     return _core.number_texts(np.require(offsets, None, "A"), np.frombuffer(data, np.uint8), codes), codes
 
 
+def _coded_by_pandas(column: Any) -> Coded:
+    codes, values = column.factorize()
+    # The code of a null is -1.
+    return Coded(values.tolist() + [None] * bool(codes.min() < 0), codes)
+
+
 def _coded_by_arrow(column: Any) -> Coded:
     import pyarrow as pa
 
     if pa.types.is_dictionary(column.type):
         # Its own dictionary may hold values that no row has.
-        column = column.cast(column.type.value_type)
+        column = (
+            pa.chunked_array([part.dictionary_decode() for part in column.chunks])
+            if isinstance(column.type.value_type, pa.BaseExtensionType)
+            else column.cast(column.type.value_type)
+        )
+    if isinstance(kind := column.type, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        # Periods and intervals, which only pandas can tell from numbers.
+        return _coded_by_pandas(column.to_pandas())
+    if isinstance(kind, pa.BaseExtensionType):
+        coded = column.combine_chunks().storage.dictionary_encode(null_encoding="encode")
+        return Coded(kind.wrap_array(coded.dictionary).to_pylist(), coded.indices.to_numpy())
     if column.null_count or column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         coded = column.dictionary_encode(null_encoding="encode").combine_chunks()
         return Coded(coded.dictionary.to_pylist(), coded.indices.to_numpy())
@@ -100,9 +119,7 @@ class _Pandas(LongFrame):
             import pyarrow as pa
 
             return _coded_by_arrow(pa.chunked_array(pa.array(column)))
-        codes, values = column.factorize()
-        # The code of a null is -1.
-        return Coded(values.tolist() + [None] * bool(codes.min() < 0), codes)
+        return _coded_by_pandas(column)
 
     def cell(self, name: Hashable, row: int) -> Any:
         return self.column(name).iloc[row : row + 1].tolist()[0]
@@ -209,6 +226,30 @@ def _refuse_repeats(names: Any) -> None:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise ValueError(f"the frame has the column {name!r} more than once")
+
+
+def key_column(library: str, coded: Coded) -> Any:
+    """Keys for `new_frame`. They may come from several frames, and so differ in type."""
+    values = coded.values
+    if len({*map(type, values)}) > 1:
+        values = _of_one_type(values) or (values if library == "pandas" else [*map(str, values)])
+    if all(type(value) is int and 0 <= value < 2**64 for value in values) and max(values) >= 2**63:
+        return np.array(values, np.uint64)[coded.codes]
+    if library == "pyarrow" and is_a(values[0], "pandas", "Period", "Interval"):
+        import pandas as pd
+
+        return pd.Series(values).array.take(coded.codes)
+    return [values[code] for code in coded.codes.tolist()]
+
+
+def _of_one_type(values: list[Any]) -> list[Any] | None:
+    if all(isinstance(value, Real) for value in values):
+        return [*map(int if all(value % 1 == 0 for value in values) else float, values)]
+    times = [*filter(None, map(instant, values))]
+    if len(times) == len(values) and len({time.zoned for time in times}) == 1:
+        epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if times[0].zoned else None)
+        return [epoch + datetime.timedelta(microseconds=time.nanoseconds // 1000) for time in times]
+    return None
 
 
 def new_frame(library: str, columns: dict[Any, Any]) -> Any:
