@@ -48,6 +48,14 @@ def test_a_reward_out_of_range_is_refused(backend, reward, n):
     assert state(bandit) == before
 
 
+def test_a_bandit_refuses_two_rewards_for_one_round():
+    bandit = hr.Exp3(3, eta=0.1)
+    bandit.act()
+    with pytest.raises(TypeError, match="payoff= or payoffs=, and not both"):
+        bandit.update(payoff=0.5, payoffs=0.7)
+    assert bandit.rounds == 0
+
+
 def test_a_result_of_payoffs_prints_a_payoff():
     for result in (
         hr.Hedge(4).run(payoffs=REWARDS),

@@ -75,6 +75,8 @@ class Bandit(Learner):
             raise TypeError(
                 "pass action= and probability= together: the probability is that of the action's draw"
             )
+        if payoff is not None and payoffs is not None:
+            raise TypeError("pass either payoff= or payoffs=, and not both")
         data, name = _data.losses_or_payoffs(loss, payoffs if payoff is None else payoff)
         value, draw = _data.as_number(data, "a bandit's loss"), None
         if action is not None:
