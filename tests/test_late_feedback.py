@@ -54,6 +54,8 @@ def test_feedback_that_is_five_rounds_late_finds_the_best_arm(kind):
         ({"probability": 0.5}, TypeError, "together"),
         ({"action": 3, "probability": 0.5}, ValueError, "no action 3 among 3"),
         ({"action": -1, "probability": 0.5}, ValueError, "action must be at least 0"),
+        ({"action": np.array([1, 2]), "probability": 0.5}, TypeError, "action must be an integer"),
+        ({"action": np.array(1.5), "probability": 0.5}, ValueError, "action must be a whole number"),
         ({"action": 1, "probability": 0}, ValueError, "probability must lie in"),
         ({"action": 1, "probability": np.nan}, ValueError, "probability must be finite"),
     ],

@@ -20,6 +20,11 @@ def integer(name: str, value: Any, least: int = 0) -> int:
     """A whole number. A float such as 1e6 will do."""
     if type(value) is int and value >= least:
         return value
+    # An array offers `__index__` whatever it holds.
+    if getattr(value, "ndim", 0) != 0:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if isinstance(value, np.ndarray) and value.dtype.kind in "bf":
+        value = value.item()
     if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Real | SupportsIndex):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     if isinstance(value, SupportsIndex):
