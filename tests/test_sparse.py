@@ -198,6 +198,8 @@ def test_experts_come_in_any_form_of_integers(experts):
         ([1], [3.0], TypeError, "integers"),
         ([1, 1], [True, False], TypeError, "integers"),
         ([1], [[3]], ValueError, "vector"),
+        ([1, 1], [[3], [4, 5]], ValueError, "experts must be a vector"),
+        ([1, 1], np.ma.array([3, 4], mask=[0, 1]), ValueError, "experts is a masked array"),
         ([0, np.nan], [3, 9], ValueError, "round 1, expert 9: the loss is NaN"),
         ([-1, 1], [3, 9], ValueError, "round 1: expert 9 and expert 3 are 2.0 apart"),
         (scipy.sparse.csr_array((1, 49)), None, ValueError, "50 experts, not 49"),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow._data.arrays import Floats, as_plain, real_array
+from hedgerow._data.arrays import Floats, as_plain, real_array, refuse_hidden
 from hedgerow._data.libraries import is_a
 
 Indices = NDArray[np.int64]
@@ -71,7 +71,11 @@ def _check_range(experts: NDArray[Any], width: int, name: str) -> None:
 
 def as_experts(experts: Any, width: int) -> Indices:
     """The numbers of different experts."""
-    given = np.asarray(experts)
+    refuse_hidden(experts, "experts")
+    try:
+        given = np.asarray(experts)
+    except ValueError as error:
+        raise ValueError("experts must be a vector, not rows of different lengths") from error
     if given.size and given.dtype.kind not in "iu":
         raise TypeError(f"experts must hold the experts' numbers, as integers, not {given.dtype}")
     if given.ndim != 1:
