@@ -176,6 +176,34 @@ def test_a_scipy_matrix_means_what_its_toarray_does(form):
     assert matrix.nnz == stored
 
 
+def test_sparse_rows_may_follow_dense_ones_in_a_list():
+    losses, make = scattered(6), LAZY["Hedge"]
+    matrix, outcomes = scipy.sparse.csr_array(losses), np.arange(6.0)
+    for rest in (list(matrix[1:]), [matrix[1:]]):
+        assert_same_result(make().run([losses[0], *rest]), make().run(losses))
+    assert hr.best_sequence(list(matrix), 1).loss == hr.best_sequence(losses, 1).loss
+    found, expected = (hr.Combiner().run(rows, outcomes) for rows in (list(matrix), losses))
+    assert_close(found.predictions, expected.predictions)
+
+
+def test_a_batch_takes_sparse_rounds_for_each_member():
+    losses = scattered(900).reshape(300, 3, N)
+    expected = hr.Batch(LAZY["Hedge"](), 3).run(losses)
+    stack, rounds = scipy.sparse.coo_array(losses), [*map(scipy.sparse.csr_array, losses)]
+    for data in (stack, [stack], iter([stack]), rounds, iter(rounds)):
+        found = hr.Batch(LAZY["Hedge"](), 3).run(data)
+        assert_close(found.total_loss, expected.total_loss)
+        assert_close(found.final_weights, expected.final_weights)
+
+
+def test_a_game_takes_sparse_payoffs():
+    payoffs, player = np.diag([1.0, 2, 3]), hr.Hedge(3, eta=1)
+    found, expected = (
+        hr.play(player, player, form(payoffs), rounds=9) for form in (scipy.sparse.csr_array, np.array)
+    )
+    assert_close(found.gap, expected.gap)
+
+
 @pytest.mark.parametrize(
     "experts", [[7, 2], (7, 2), range(7, 0, -5), np.array([7, 2], "i4"), np.array([7, 0, 2], "u1")[::2]]
 )

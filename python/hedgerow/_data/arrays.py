@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow._data.libraries import is_sparse, one_of_each_type
 from hedgerow._data.tensors import from_tensor, is_tensor, is_tensor_type
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -92,6 +93,8 @@ def _from_sequence(data: list[Any] | tuple[Any, ...], name: str) -> NDArray[Any]
             refuse_hidden(item, name)
         if any(map(is_tensor_type, kinds)):
             data = [real_array(item, name) if is_tensor(item) else item for item in data]
+        if any(map(is_sparse, one_of_each_type(data))):
+            data = [item.toarray() if is_sparse(item) else item for item in data]
     try:
         return _stacked(data, name)
     except (RuntimeError, TypeError):
@@ -105,6 +108,8 @@ def real_array(data: Any, name: str) -> NDArray[Any]:
         data = from_tensor(data, name)
     if type(data) is np.ndarray and data.dtype in _READABLE:
         return data
+    if not isinstance(data, PLAIN) and is_sparse(data):
+        data = data.toarray()
     refuse_hidden(data, name)
     array = _from_sequence(data, name) if isinstance(data, list | tuple) else _stacked(data, name)
     if _is_narrow(array.dtype):

@@ -16,6 +16,10 @@ def one_of_each_type(items: Sequence[Any]) -> list[Any]:
     return list(dict(zip(map(type, items), items, strict=True)).values())
 
 
+def is_sparse(data: Any) -> bool:
+    return is_a(data, "scipy.sparse", "sparray", "spmatrix")
+
+
 def is_pandas_like(data: Any) -> bool:
     return hasattr(type(data), "iloc")
 

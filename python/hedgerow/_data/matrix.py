@@ -12,10 +12,10 @@ from hedgerow._data.arrays import Block, is_readable, readable, real_array, refu
 from hedgerow._data.buffered import Buffered, piece_rows
 from hedgerow._data.frames import Frame
 from hedgerow._data.labels import Labels, Match
-from hedgerow._data.libraries import is_a, is_frame, is_named_tuple, is_series, one_of_each_type
+from hedgerow._data.libraries import is_a, is_frame, is_named_tuple, is_series, is_sparse, one_of_each_type
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.rows import read_row
-from hedgerow._data.sparse import SparseRows, is_sparse
+from hedgerow._data.sparse import SparseRows
 from hedgerow._data.tensors import is_tensor, length_of, viewed
 
 # Bools are looked over before they are read in place, this many at a time.

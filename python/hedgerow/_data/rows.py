@@ -7,11 +7,11 @@ import numpy as np
 
 from hedgerow._data.arrays import PLAIN, Floats, check_real
 from hedgerow._data.labels import Labels, Match, is_numbering, match
-from hedgerow._data.libraries import is_frame, is_named_tuple
+from hedgerow._data.libraries import is_frame, is_named_tuple, is_sparse
 from hedgerow._data.open_frame import open_frame
 from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, series_index, series_values
-from hedgerow._data.sparse import dense_row, is_sparse, row_entries
+from hedgerow._data.sparse import dense_row, row_entries
 from hedgerow._data.tensors import from_tensor, is_tensor
 
 

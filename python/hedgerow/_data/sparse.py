@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow._data.arrays import Floats, as_plain, real_array, refuse_hidden
-from hedgerow._data.libraries import is_a
 
 Indices = NDArray[np.int64]
 # The most rounds, and about the most entries, that are handed to the core at once.
@@ -14,10 +13,6 @@ _BLOCK_ROUNDS = 1 << 16
 _BLOCK_ENTRIES = 1 << 18
 # With more than one entry for this many experts, dense rounds are quicker.
 _CROWDED = 12
-
-
-def is_sparse(data: Any) -> bool:
-    return is_a(data, "scipy.sparse", "sparray", "spmatrix")
 
 
 class SparseRows:

@@ -20,10 +20,11 @@ from hedgerow._data.arrays import (
 )
 from hedgerow._data.buffered import Buffered, piece_rows
 from hedgerow._data.labels import Labels, Match, match
-from hedgerow._data.libraries import is_a
+from hedgerow._data.libraries import is_a, is_sparse
 from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
 from hedgerow._data.rows import read_row
 from hedgerow._data.series import series_values
+from hedgerow._data.sparse import SparseRows
 from hedgerow._data.streams import is_block, is_stream
 from hedgerow._data.tensors import is_tensor, length_of, shape_of, viewed
 from hedgerow._data.xarrays import as_data_array, is_xarray, time_first
@@ -74,6 +75,17 @@ class _Repeated:
     def __getitem__(self, span: slice) -> NDArray[Any]:
         block = self.matrix.rows(span.start, span.stop)
         return np.broadcast_to(block[:, None], (len(block), self.members, self.matrix.width))
+
+
+@dataclass(frozen=True)
+class _Unfolded:
+    """A sparse array of three dimensions, from rows that hold all of a round's members."""
+
+    rows: SparseRows
+    shape: tuple[int, ...]
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        return self.rows[span].reshape(-1, *self.shape[1:])
 
 
 class _MatchByRow(Match):
@@ -146,6 +158,10 @@ def _open_stack(data: Any, name: str, known: Labels | None) -> Stack:
         return _list_stack(data, name, known)
     if is_xarray(data):
         return _xarray_stack(data, name, known)
+    if is_sparse(data):
+        rounds, members, width = data.shape
+        rows = SparseRows(data.reshape(rounds, members * width), name)
+        return _stack(_Unfolded(rows, data.shape), name, data.shape)
     if is_tensor(data := viewed(data, name)):
         return _stack(data, name, data.shape)
     if not isinstance(data, np.ndarray) and hasattr(data, "__array__"):

@@ -7,9 +7,8 @@ import numpy as np
 
 from hedgerow._data.arrays import PLAIN
 from hedgerow._data.labels import Labels
-from hedgerow._data.libraries import is_a, is_frame
+from hedgerow._data.libraries import is_a, is_frame, is_sparse, one_of_each_type
 from hedgerow._data.matrix import Matrix, as_matrix, may_have_labels, row_matrix
-from hedgerow._data.sparse import is_sparse
 from hedgerow._data.tensors import is_tensor, length_of, shape_of
 from hedgerow._data.time_index import Timeline
 
@@ -21,7 +20,9 @@ def _is_labelled_row(item: Any) -> bool:
 
 def is_stream(data: Any) -> bool:
     if isinstance(data, list | tuple):
-        return bool(data) and (is_block(data[0]) or _is_labelled_row(data[0]) or is_sparse(data[0]))
+        if data and (is_block(data[0]) or _is_labelled_row(data[0])):
+            return True
+        return any(map(is_sparse, one_of_each_type(data)))
     if isinstance(data, np.ndarray | str | bytes | Mapping) or shape_of(data) is not None:
         return False
     return is_a(data, "pyarrow", "RecordBatchReader") or (isinstance(data, Iterable) and not is_frame(data))
@@ -40,8 +41,6 @@ def is_block(item: Any) -> bool:
 
 
 def _is_empty(block: Any) -> bool:
-    if is_sparse(block):
-        return not block.shape[0]
     if is_a(block, "xarray", "DataArray", "Dataset"):
         return 0 in block.sizes.values()
     return length_of(block) == 0

@@ -89,7 +89,8 @@ def shape_of(data: Any) -> tuple[int, ...] | None:
 
 def length_of(data: Any) -> int | None:
     """None for a single number."""
-    if is_tensor(data):
+    # SciPy's sparse arrays refuse `len`.
+    if is_tensor(data) or hasattr(data, "nnz"):
         return next(iter(shape_of(data) or ()), None)
     return len(data) if hasattr(data, "__len__") else None
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, Matrix, sparse
+from hedgerow._data.libraries import is_sparse
 from hedgerow._data.series import as_floats
 from hedgerow._engine import Engine, Spec
 from hedgerow._reference.engine import ReferenceEngine
@@ -211,7 +212,7 @@ class Learner(Saveable, Changeable, Player[Result]):
             if losses is None and (paid := self._engine.update(payoffs, True)) is not None:
                 return 0.0 - paid
         data, name = _data.losses_or_payoffs(losses, payoffs)
-        if experts is not None or sparse.is_sparse(data):
+        if experts is not None or is_sparse(data):
             paid = self._update_sparse(data, experts, name)
             return paid if name == "losses" else 0.0 - paid
         row, labels = _data.as_row(data, name, self._labels)
@@ -276,7 +277,7 @@ class Learner(Saveable, Changeable, Player[Result]):
     def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
         if self._engine.update(item, payoffs) is not None:
             return True
-        if not sparse.is_sparse(item) or item.shape not in [self._shape, (1, *self._shape)]:
+        if not is_sparse(item) or item.shape not in [self._shape, (1, *self._shape)]:
             return False
         values, experts, _ = sparse.row_entries(item, "payoffs" if payoffs else "losses")
         return self._engine.update_sparse(values, experts, payoffs) is not None
