@@ -35,7 +35,8 @@ def is_block(item: Any) -> bool:
         if is_tensor(item[0]):
             return bool(shape_of(item[0]))
         return isinstance(item[0], list | tuple | np.ndarray) or _is_labelled_row(item[0])
-    if isinstance(item, dict):
+    # SciPy's dictionary of keys is a dict too.
+    if type(item) is dict or (isinstance(item, dict) and not is_sparse(item)):
         return False
     return is_frame(item) if (shape := shape_of(item)) is None else len(shape) == 2
 
