@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow._data.arrays import Floats, as_plain, real_array
-from hedgerow._data.libraries import is_a
+from hedgerow._data.arrays import Floats, as_plain, real_array, refuse_hidden
 
 Indices = NDArray[np.int64]
 # The most rounds, and about the most entries, that are handed to the core at once.
@@ -14,10 +13,6 @@ _BLOCK_ROUNDS = 1 << 16
 _BLOCK_ENTRIES = 1 << 18
 # With more than one entry for this many experts, dense rounds are quicker.
 _CROWDED = 12
-
-
-def is_sparse(data: Any) -> bool:
-    return is_a(data, "scipy.sparse", "sparray", "spmatrix")
 
 
 class SparseRows:
@@ -71,7 +66,11 @@ def _check_range(experts: NDArray[Any], width: int, name: str) -> None:
 
 def as_experts(experts: Any, width: int) -> Indices:
     """The numbers of different experts."""
-    given = np.asarray(experts)
+    refuse_hidden(experts, "experts")
+    try:
+        given = np.asarray(experts)
+    except ValueError as error:
+        raise ValueError("experts must be a vector, not rows of different lengths") from error
     if given.size and given.dtype.kind not in "iu":
         raise TypeError(f"experts must hold the experts' numbers, as integers, not {given.dtype}")
     if given.ndim != 1:
