@@ -75,3 +75,13 @@ def test_a_given_rate_is_exact_after_any_number_of_halvings(eta, simd_level):
         found, expected = (make(eta=eta, backend=backend).run(losses) for backend in ("rust", "numpy"))
         assert_close(found.total_loss, expected.total_loss, 1e-11)
         assert_close(found.final_weights, expected.final_weights, 1e-11, 0)
+
+
+@pytest.mark.parametrize("kind", [hr.Hedge, hr.FixedShare])
+@pytest.mark.parametrize("least", [1e-20, 1e-49, 1e-279])
+def test_a_huge_rate_loses_no_gap(kind, least):
+    """The gaps stay tiny at first, since the losses hardly differ, or one expert has all the prior."""
+    faint = np.r_[np.tile([0, least, least], (100, 1)), [[0, 0.1, 0.7], [0.7, 0.2, 0]]]
+    for losses, prior in [(faint, None), (random_losses(300, 3), [1, least, least])]:
+        found, expected = (kind(3, prior=prior, backend=each).run(losses) for each in ("rust", "numpy"))
+        assert_close([found.total_loss, *found.final_weights], [expected.total_loss, *expected.final_weights])

@@ -114,7 +114,8 @@ pub fn measure<L: Layout>(
     let (mass, paid, excess, mixed) = sweep!(experts, |at| {
         let score = log_weight(at);
         let (weight, loss) = (exp(score), live_loss(at, score, low));
-        let mixed = exp((loss - low).mul_add(L::spread(-eta), score) - top);
+        // Not fused: at a huge rate it must round as the top did.
+        let mixed = exp(score - (loss - low) * eta - top);
         book(at);
         (Sum(weight), Dot(weight, loss), Dot(weight, loss - low), Sum(mixed))
     });
