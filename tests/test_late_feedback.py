@@ -65,3 +65,12 @@ def test_bad_feedback_is_named_and_changes_nothing(backend, keywords, error, mes
     with pytest.raises(error, match=message):
         bandit.update(0.5, **keywords)
     assert state(bandit) == before
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e-8, 1e-13, 1e-19])
+def test_feedback_that_hits_the_leader_hard_loses_no_digits(alpha):
+    found, expected = (hr.Exp3S(2, eta=1, alpha=alpha, backend=backend) for backend in ("rust", "numpy"))
+    for action in (0, 1, 0, 0, 1):
+        for bandit in (found, expected):
+            bandit.update(1.0, action=action, probability=0.01)
+        assert_close(found.weights, expected.weights, atol=0)

@@ -61,10 +61,15 @@ impl BanditFeedback for Exp3S {
         let (alpha, before, arms) = (numbers[ALPHA], Self::affine(numbers), tree.leaves().len() as f64);
         let weight = before.weight(tree.leaves()[arm], 1.0) * decay::<V>(-numbers[ETA] * estimate);
         tree.set(arm, before.leaf(weight, 1.0));
-        let mut after = before.shared(alpha, before.weight(tree.sum(), arms), arms);
+        let mass = before.weight(tree.sum(), arms);
+        let mut after = before.shared(alpha, mass, arms);
         if after.has_drifted(alpha / arms) {
             rarely();
-            tree.rebuild(|_, leaf| after.weight(leaf, 1.0).max(alpha / arms));
+            // This arm's leaf may have cancelled against the floor, which normalising has since magnified.
+            let own = (1.0 - alpha) * weight / mass + alpha / arms;
+            tree.rebuild(
+                |other, leaf| if other == arm { own } else { after.weight(leaf, 1.0).max(alpha / arms) },
+            );
             after = Affine::PLAIN;
         }
         (numbers[GAIN], numbers[FLOOR]) = (after.gain, after.floor);
