@@ -17,6 +17,7 @@ import pytest
 from learners import assert_close, both_backends, every_variant, state
 
 import hedgerow as hr
+from hedgerow.quantiles.combiner import QuantileCombiner
 from hedgerow.saving import migrations
 
 SAVED = Path(__file__).parent / "data/saved"
@@ -36,7 +37,28 @@ LEARNERS = {
     "exp3": partial(hr.Exp3, horizon=2000),
     "exp3s": partial(hr.Exp3S, horizon=2000),
 }
+
+
+def changed(make, n, **keywords):
+    """A learner who has played sparse rounds, and then gained one expert and lost another."""
+    learner = make(n, **keywords)
+    for loss in (0.5, 0.25):
+        learner.update([loss], experts=[1])
+    learner.add_expert()
+    learner.remove_expert(0)
+    return learner
+
+
 OTHERS = {
+    "general_hedge": partial(hr.Hedge, eta=1, decay=0.5, optimistic=True),
+    "ada_share": hr.FixedShare,
+    "memory_share": partial(hr.FixedShare, eta=1, alpha=0.1, memory=0.2),
+    "log_memory": partial(hr.FixedShare, memory=0.2),
+    "regret_matching": hr.RegretMatching,
+    "changed_hedge": partial(changed, partial(hr.Hedge, eta=1)),
+    "changed_share": partial(changed, partial(hr.FixedShare, eta=1, alpha=0.1)),
+    "changed_ftpl": partial(changed, partial(hr.FTPL, epsilon=0.5)),
+    "quantiles": lambda n, **keywords: hr.Combiner(hr.MLpol(n, **keywords), "pinball", quantile=[0.2, 0.8]),
     "combiner": lambda n, **keywords: hr.Combiner(hr.BOA(n, prior={"a": 1, "b": 2, "c": 3}, **keywords)),
     "copies": lambda n, **keywords: hr.Batch(hr.FTPL(n, epsilon=0.5, **keywords), 2),
     "grid": lambda n, **keywords: hr.Batch([hr.FixedShare(n, eta=eta, **keywords) for eta in (0.5, None)]),
@@ -60,6 +82,8 @@ def example(name, backend):
 
 def play(model, rows):
     """A combiner is left with outcomes still waiting."""
+    if isinstance(model, QuantileCombiner):
+        return model.run(np.stack([rows, rows + 0.3], axis=1), rows.mean(axis=1), delay=2).predictions
     if isinstance(model, hr.Combiner):
         return model.run(rows, rows.mean(axis=1), delay=2).predictions
     if isinstance(model, hr.Panel):
@@ -289,4 +313,6 @@ if __name__ == "__main__":
     for name in EXAMPLES:
         for backend in hard_saves.BACKENDS:
             play(model := example(name, backend), LOSSES[:20])
-            model.save(folder / f"{name}-{backend}.hedgerow")
+            # A file that is there shows what an earlier build wrote, and must stay.
+            if not (path := folder / f"{name}-{backend}.hedgerow").exists():
+                model.save(path)
