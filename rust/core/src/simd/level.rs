@@ -62,6 +62,8 @@ pub trait Cpu {
     type Eight: Lanes;
     /// Whether its registers have room for a few columns. Code that tries takes long to build.
     const IS_ROOMY: bool;
+    /// Whether a vector of eight is one register, so that a narrower one saves nothing.
+    const HOLDS_EIGHT: bool;
 }
 
 /// Private, so that [`dispatch`] is the only way to a vector.
@@ -69,7 +71,7 @@ pub trait Cpu {
 struct Detected<S>(PhantomData<S>);
 
 macro_rules! cpus {
-    ($($simd:ty: $is_roomy:expr),*) => {$(
+    ($($simd:ty: roomy $is_roomy:expr, eight $holds_eight:expr;)*) => {$(
         impl Proof for Detected<$simd> {
             type Simd = $simd;
             // SAFETY: only `dispatch` names this type, and only for a level that the CPU has.
@@ -81,12 +83,13 @@ macro_rules! cpus {
             type Four = Pack<Self, f64x4<$simd>>;
             type Eight = Pack<Self, f64x8<$simd>>;
             const IS_ROOMY: bool = $is_roomy;
+            const HOLDS_EIGHT: bool = $holds_eight;
         }
     )*};
 }
-cpus!(Baseline: cfg!(target_arch = "aarch64"));
+cpus!(Baseline: roomy cfg!(target_arch = "aarch64"), eight false;);
 #[cfg(target_arch = "x86_64")]
-cpus!(Avx2: true, Avx512: true);
+cpus!(Avx2: roomy true, eight false; Avx512: roomy true, eight true;);
 
 /// Work that is compiled for each level. It switches the instructions on with [`Lanes::enter`].
 pub trait Job {
