@@ -13,7 +13,7 @@ use crate::threads;
 /// Values in a block: 128 kB, which stays in the second-level cache between its scan and its sweeps.
 pub(super) const BLOCK: usize = 1 << 14;
 /// A wider row would not stay in cache if it were fetched while the row before it is played.
-const CACHED_ROW: usize = 1 << 18;
+const CACHED_ROW: usize = 3 << 18;
 /// How far ahead to prefetch when reading by columns.
 const COLUMNS_AHEAD: usize = 16;
 /// Rows in a block at most, which bounds the rounding that builds up inside one.
