@@ -58,6 +58,15 @@ def test_best_sequence_equals_the_plain_recurrence(rounds, n):
     assert_path_earns(best, losses, 7)
 
 
+@pytest.mark.parametrize(("n", "switches"), [(1, 8), (2, 8), (3, 15), (5, 16), (20, 70), (30_000, 2)])
+def test_the_loss_alone_is_that_of_the_path(n, switches, simd_level):
+    losses = random_losses(max(20, 3000 // n), n)
+    losses[5::7, 1:] = np.inf
+    alone, traced = (hr.best_sequence(losses, switches, path) for path in (False, True))
+    assert alone.loss_by_switches.tolist() == traced.loss_by_switches.tolist()
+    assert_path_earns(traced, losses, switches)
+
+
 @pytest.mark.parametrize(
     "oracle", json.loads((OPERA / "cases.json").read_text())["oracles"], ids=lambda each: each["loss"]
 )

@@ -2,20 +2,26 @@
 //!
 //! Level s holds, for each expert, the least loss of a path that ends on them after at most s
 //! switches. A level needs nothing from the one below but its minimum after each round, so each
-//! plays a whole block of rounds while its costs stay in registers or cache.
+//! plays a whole block of rounds while its costs stay in registers or cache. With few experts and
+//! many levels, the levels fill the lanes instead.
 
 use crate::error::{Error, Result};
 use crate::input::{Block, Checks, Levelled, Matrix, Offset};
 use crate::memory::{self, Buffer};
 use crate::moments::{pieces, slices_for_a_moment};
-use crate::simd::{Lanes, WIDEST};
+use crate::simd::{Lanes, WIDEST, vectorized};
 use crate::sweep::{
-    At, Column, Columns, Experts, FOUR_VECTORS, First, Layout, Min, Task, View, perform, sweep,
+    At, Column, Columns, Experts, FOUR_VECTORS, First, Layout, Min, Rows, Task, View, copy_strided, perform,
+    sweep,
 };
+use crate::threads;
 
 const COST: Column = Column::new(0);
 /// The round in which each path's last segment began.
 const START: Column = Column::new(1);
+
+/// Up to this many experts, finding a level's minimum across the lanes costs more than its round.
+const FEW_EXPERTS: usize = 20;
 
 /// From `round` until the next entry, a level's best path ends on `expert`, whom it joined at `start`.
 #[derive(Clone, Copy)]
@@ -73,21 +79,27 @@ impl BestSequence {
             return Err(Error::in_round(self.rounds, format_args!("expected {} losses", self.width.max(1))));
         }
         let (mut scratch, mut room, first) = (Buffer::default(), Levelled::default(), self.rounds);
+        let threads = threads::for_one_round(self.width)?;
         for slice in slices_for_a_moment(matrix.rounds, self.levels(), self.width.max(16)) {
             for rows in pieces(slice, matrix.block_rows()) {
-                let mut block = matrix.block(rows, &mut scratch, 1)?;
+                let mut block = matrix.block(rows, &mut scratch, threads)?;
                 Checks::ANY_SIZE.check(&block, self.rounds as f64, matrix.payoffs)?;
                 if !self.offset.passes(&block) {
                     block = self.offset.remove(block, &mut room)?.0;
                 }
-                self.play(&block)?;
+                self.play(&block, threads)?;
             }
         }
         Ok((self.rounds - first) as usize)
     }
 
-    fn play(&mut self, block: &Block) -> Result<()> {
+    fn play(&mut self, block: &Block, threads: usize) -> Result<()> {
         let (padded, round) = (self.width.next_multiple_of(WIDEST), self.rounds);
+        self.rounds += block.rows.count as u64;
+        if self.trail.is_none() && self.width <= FEW_EXPERTS && self.levels() > WIDEST.max(2 * self.width) {
+            let (search, rows) = (self, block.rows);
+            return vectorized!(relax_side_by_side::<Eight>(search: &mut BestSequence, rows: Rows<'_>) -> Result<()>);
+        }
         // Before each round, the minimum of the level below: what it costs to switch into this one.
         let mut entry = vec![f64::INFINITY; block.rows.count];
         for (level, least) in self.least.iter_mut().enumerate() {
@@ -102,12 +114,16 @@ impl BestSequence {
                         .map_err(|_| Error::OutOfMemory(3 * endings.len() as u128))?;
                     memory::check_headroom(0)?;
                 }
-                perform(Trace { entry: &mut entry, least, first_round: round, endings }, view, block.rows, 1);
+                perform(
+                    Trace { entry: &mut entry, least, first_round: round, endings },
+                    view,
+                    block.rows,
+                    threads,
+                );
             } else {
-                perform(Relax { entry: &mut entry, least }, view, block.rows, 1);
+                perform(Relax { entry: &mut entry, least }, view, block.rows, threads);
             }
         }
-        self.rounds += block.rows.count as u64;
         Ok(())
     }
 
@@ -149,12 +165,55 @@ impl Task<'_> for Relax<'_> {
     }
 }
 
-/// Each path either stays or switches in, and then takes the round's loss. Returns the new costs.
+/// A path either stays or switches in, and then takes the round's loss.
+#[inline(always)]
+fn relaxed<V: Lanes>(cost: V, switch: V, loss: V) -> V {
+    cost.min(switch) + loss
+}
+
+/// Returns the new costs.
 #[inline(always)]
 fn step<L: Layout>(at: &mut At<L>, switch: f64) -> L::V {
-    let cost = at.get(COST).min(L::V::splat(switch)) + at.input();
+    let cost = relaxed(at.get(COST), L::V::splat(switch), at.input());
     at.set(COST, cost);
     cost
+}
+
+/// Plays all the levels over a block. Each lane has a run of them, one in each group of vectors, so
+/// that only the first group needs minima from other lanes.
+#[inline(always)]
+fn relax_side_by_side<V: Lanes>(search: &mut BestSequence, rows: Rows) -> Result<()> {
+    let (levels, width, padded) = (search.levels(), search.width, search.width.next_multiple_of(WIDEST));
+    let groups = levels.div_ceil(V::LEN);
+    // For each group, a vector of minima and then one of costs for each expert.
+    let (stride, place) = ((1 + width) * V::LEN, |level: usize| (level % groups, level / groups));
+    let mut room = Buffer::new(groups * stride)?;
+    for (level, (least, costs)) in search.least.iter().zip(search.costs.chunks(padded)).enumerate() {
+        let own = &mut room[place(level).0 * stride + place(level).1..];
+        own[0] = *least;
+        copy_strided(&mut own[V::LEN..], V::LEN, costs, 1, width);
+    }
+    for row in 0..rows.count {
+        let highest = V::load(&room[(groups - 1) * stride..]);
+        let mut switch = V::from_fn(|lane| if lane == 0 { f64::INFINITY } else { highest.lane(lane - 1) });
+        for group in room.chunks_exact_mut(stride).take(groups) {
+            let (least, costs) = group.split_at_mut(V::LEN);
+            let mut lowest = V::splat(f64::INFINITY);
+            for (costs, &loss) in costs.chunks_exact_mut(V::LEN).zip(rows.row(row)) {
+                let cost = relaxed(V::load(costs), switch, V::splat(loss));
+                cost.store(costs);
+                lowest = lowest.min(cost);
+            }
+            switch = V::load(least);
+            lowest.store(least);
+        }
+    }
+    for (level, (least, costs)) in search.least.iter_mut().zip(search.costs.chunks_mut(padded)).enumerate() {
+        let own = &room[place(level).0 * stride + place(level).1..];
+        *least = own[0];
+        copy_strided(costs, 1, &own[V::LEN..], V::LEN, width);
+    }
+    Ok(())
 }
 
 /// As [`Relax`], and notes each change in how the level's best path ends.
