@@ -247,9 +247,11 @@ def broadcast(values: Floats, name: str, shape: tuple[int, ...]) -> Floats:
         return as_plain(values)
     if values.shape != shape[1:]:
         raise ValueError(f"{name} has shape {values.shape}, but needs {shape} or {shape[1:]}")
-    return np.array(np.broadcast_to(values, shape), np.float64, order="C")
+    return np.full(shape, values, np.float64)
 
 
 def one_for_each(data: Any, name: str, count: int) -> Floats:
     """`count` numbers, from as many or from one."""
+    if isinstance(data, float):
+        return np.full(count, data)
     return broadcast(real_array(series_values(data), name), name, (count,))

@@ -29,6 +29,8 @@ def is_stream(data: Any) -> bool:
 
 
 def is_block(item: Any) -> bool:
+    if type(item) is np.ndarray:
+        return item.ndim == 2
     if isinstance(item, list | tuple):
         if not item or isinstance(item[0], float | int):
             return False

@@ -8,9 +8,10 @@ import numpy as np
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels, stacks
+from hedgerow._data.arrays import as_plain, real_array
 from hedgerow._data.stacked_forecasts import StackedForecasts, check_round
 from hedgerow._engine import feed
-from hedgerow.batch.engines import CombinerEngines, Indices, numbered_as
+from hedgerow.batch.engines import CombinerEngines, Indices, numbered_as, rows_of
 from hedgerow.batch.learners import check_learners_alike
 from hedgerow.batch.lone import LoneCombiner
 from hedgerow.batch.members import Members, Rows, checked_members
@@ -26,6 +27,8 @@ from hedgerow.saving.migrations import fitted
 
 # Marks the learners' state among the combiners' own.
 _OF_LEARNERS = "learner."
+# Stands for no outcomes, since None is a missing one.
+_UNKNOWN = object()
 
 
 def _can_share(engine: Any) -> bool:
@@ -139,44 +142,38 @@ class CombinerMembers(Members[Combiner, CombinerEngines]):
         return rows, stacks.broadcast(confidences, "awake", shape), matched.labels
 
     def predict(self, forecasts: Any, awake: Any = None, *, members: Any = None) -> Floats:
-        named = checked_members(members, self.size)
-        predictions = np.empty(self.size if named is None else len(named))
-        rows, confidences, labels = self._read(forecasts, awake, len(predictions))
-
-        def predict(engine: CombinerEngines, own: Rows) -> None:
-            engine.predict(
-                rows[own], None if confidences is None else confidences[own], out := predictions[own]
-            )
-            predictions[own] = out
-
-        with self._lock, self._adopting(rows.shape[1], labels):
-            if named is not None:
-                self._check_idle()
-            self._play_round(named, predict)
-        return predictions
+        return self._step(forecasts, _UNKNOWN, awake, members)
 
     def update(self, forecasts: Any, outcomes: Any, awake: Any = None, *, members: Any = None) -> Floats:
-        named = checked_members(members, self.size)
-        predictions = np.empty(self.size if named is None else len(named))
-        rows, confidences, labels = self._read(forecasts, awake, len(predictions), outcomes)
-        observed = stacks.one_for_each(outcomes, "outcomes", len(predictions))
+        return self._step(forecasts, outcomes, awake, members)
 
-        def learn(engine: CombinerEngines, own: Rows) -> None:
-            block = (
-                rows[own][None],
-                observed[own][None],
-                None if confidences is None else confidences[own][None],
-            )
-            with engine:
-                engine.play(block, out := predictions[own], None, 0, None)
+    def _step(self, forecasts: Any, outcomes: Any, awake: Any, members: Any) -> Floats:
+        named, learns = checked_members(members, self.size), outcomes is not _UNKNOWN
+        predictions = np.empty(count := self.size if named is None else len(named))
+        is_plain = type(forecasts) is np.ndarray and forecasts.shape == (count, self.n_experts)
+        if is_plain and named is awake is None and isinstance(self._engine, _core.CombinerBatchEngine):
+            # With few members, the general way would take several times as long as the round.
+            rows = as_plain(real_array(forecasts, "forecasts"))
+            observed = stacks.one_for_each(outcomes, "outcomes", count) if learns else None
+            with self._lock:
+                if learns:
+                    self._check_idle()
+                self._engine.step(rows, observed, None, predictions)
+            return predictions
+        rows, confidences, labels = self._read(forecasts, awake, count, outcomes if learns else None)
+        observed = stacks.one_for_each(outcomes, "outcomes", count) if learns else None
+
+        def step(engine: CombinerEngines, own: Rows) -> None:
+            engine.step(rows[own], rows_of(observed, own), rows_of(confidences, own), out := predictions[own])
             predictions[own] = out
 
         with self._lock:
-            self._check_idle()
+            if learns or named is not None:
+                self._check_idle()
             with self._adopting(rows.shape[1], labels):
-                if named is None:
+                if learns and named is None:
                     self._engine = self._regrouped(self._engine, self.size)
-                self._play_round(named, learn)
+                self._play_round(named, step)
         return predictions
 
     def run(

@@ -38,7 +38,7 @@ class LearnerEngines(Engines, Protocol):
 
 
 class CombinerEngines(Engines, Protocol):
-    def predict(self, forecasts: Floats, awake: Floats | None, out: Floats) -> None: ...
+    def step(self, forecasts: Floats, outcomes: Floats | None, awake: Floats | None, out: Floats) -> None: ...
     def play(
         self,
         block: ForecastBlock,
@@ -47,6 +47,10 @@ class CombinerEngines(Engines, Protocol):
         first: int,
         threads: int | None,
     ) -> int: ...
+
+
+def rows_of(values: Floats | None, rows: slice | Indices) -> Floats | None:
+    return None if values is None else values[rows]
 
 
 def blame(error: ValueError, member: int) -> None:

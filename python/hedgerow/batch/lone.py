@@ -90,9 +90,10 @@ class LoneCombiner(Lone[CombinerEngine]):
             name
         ]
 
-    def predict(self, forecasts: Floats, awake: Floats | None, out: Floats) -> None:
+    def step(self, forecasts: Floats, outcomes: Floats | None, awake: Floats | None, out: Floats) -> None:
+        outcome = None if outcomes is None else float(outcomes[0])
         with _as_member():
-            out[0] = self.engine.step(forecasts[0], None, None if awake is None else awake[0])
+            out[0] = self.engine.step(forecasts[0], outcome, None if awake is None else awake[0])
 
     def play(
         self,

@@ -1,6 +1,7 @@
 """A batch engine made of several, for members who cannot all share one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from hedgerow.batch.engines import (
     Indices,
     LearnerEngines,
     numbered_as,
+    rows_of,
 )
 
 E = TypeVar("E", bound=Engines)
@@ -194,11 +196,12 @@ class CombinerSections(Sections[CombinerEngines]):
         else:
             out[:] = self._score[name]
 
-    def predict(self, forecasts: Floats, awake: Floats | None, out: Floats) -> None:
-        def predict(engine: CombinerEngines, members: Indices, own: Floats) -> None:
-            engine.predict(forecasts[members], None if awake is None else awake[members], own)
+    def step(self, forecasts: Floats, outcomes: Floats | None, awake: Floats | None, out: Floats) -> None:
+        def step(engine: CombinerEngines, members: Indices, own: Floats) -> None:
+            engine.step(forecasts[members], rows_of(outcomes, members), rows_of(awake, members), own)
 
-        self._gather(out, predict)
+        with nullcontext(self) if outcomes is None else self.changing() as sections:
+            sections._gather(out, step)
 
     def play(
         self,

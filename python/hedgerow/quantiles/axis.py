@@ -31,7 +31,7 @@ def _levels_before_experts(array: Any) -> Any:
 
 def along_levels(forecasts: Any, levels: tuple[float, ...], many: bool) -> Any:
     """The forecasts of one round or of `many`, with their axes in order. Labelled levels must be these."""
-    if is_xarray(forecasts):
+    if type(forecasts) is not np.ndarray and is_xarray(forecasts):
         forecasts = _levels_before_experts(as_data_array(forecasts))
         forecasts = time_first(forecasts) if many else forecasts
     if not (is_stacked(forecasts) if many else _data.is_block(forecasts)):

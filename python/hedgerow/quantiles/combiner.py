@@ -27,7 +27,7 @@ class QuantileCombiner(Combiner):
     array([6., 7.])
     """
 
-    _own = Combiner._own | {"_levels"}
+    _own = Combiner._own | {"_levels", "_quantiles"}
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class QuantileCombiner(Combiner):
     def _hold(self, levels: Levels) -> None:
         first = levels._pattern(0)
         self._levels, self._loss, self._robust = levels, first._loss, first._robust
+        self._quantiles = levels.quantiles
 
     def _snapshot(self) -> NoReturn:
         raise TypeError(
@@ -58,7 +59,7 @@ class QuantileCombiner(Combiner):
 
     @property
     def quantiles(self) -> tuple[float, ...]:
-        return self._levels.quantiles
+        return self._quantiles
 
     @property
     def learner(self) -> Any:
@@ -94,9 +95,10 @@ class QuantileCombiner(Combiner):
         return self._step(forecasts, _data.as_number(outcome, "outcome"), awake)
 
     def _step(self, forecasts: Any, outcome: float | None, awake: Any) -> Floats:
-        with self._levels.naming_the_level():
+        rows, levels = along_levels(forecasts, self.quantiles, False), self._levels
+        with levels.naming_the_level():
             return uncrossed(
-                self._levels.step(along_levels(forecasts, self.quantiles, False), outcome, awake)
+                levels.predict(rows, awake) if outcome is None else levels.update(rows, outcome, awake)
             )
 
     def run(

@@ -1,9 +1,9 @@
 """The batch of combiners behind several quantiles, with a member for each level."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,33 +13,18 @@ from hedgerow._data.stacked_forecasts import StackedForecasts
 from hedgerow._engine import feed
 from hedgerow.batch.combiners import CombinerMembers
 from hedgerow.batch.engines import blame
-from hedgerow.batch.lone import LoneCombiner
-from hedgerow.batch.sections import CombinerSections, Section
 from hedgerow.forecast import _keeping
 from hedgerow.forecast._run import CombinerEngine
-from hedgerow.learner.base import Learner
 from hedgerow.quantiles.combination import QuantileCombination
 from hedgerow.report.batch_combination import BatchCombination
-
-T = TypeVar("T")
 
 
 class Levels(CombinerMembers):
     """Its predictions are not sorted, except in the result of `run`."""
 
-    _engine: CombinerSections
-
     @property
     def quantiles(self) -> tuple[float, ...]:
         return tuple(pattern._loss.quantile for pattern in self._patterns)
-
-    @staticmethod
-    def _joined(engines: list[Any], like: Learner, delay: int = 0) -> CombinerSections:
-        """No two levels have the same loss, so each plays alone."""
-        sections: list[Any] = [
-            Section(np.array([at]), LoneCombiner(engine.copy(), delay)) for at, engine in enumerate(engines)
-        ]
-        return CombinerSections(sections, like.n_experts, like.backend)
 
     @contextmanager
     def naming_the_level(self) -> Iterator[None]:
@@ -54,22 +39,6 @@ class Levels(CombinerMembers):
                 error.add_note(f"The members are the quantiles {self.quantiles}.")
             raise
 
-    def step(self, forecasts: Any, outcome: float | None, awake: Any) -> Floats:
-        """Predicts one round, and learns it if there is an outcome."""
-        rows, confidences, labels = self._read(forecasts, awake, self.size)
-
-        def step(at: int, engine: CombinerEngine) -> float | None:
-            return engine.step(rows[at], outcome, None if confidences is None else confidences[at])
-
-        with self._lock:
-            if outcome is not None:
-                self._check_idle()
-            with self._adopting(rows.shape[1], labels):
-                if outcome is None:
-                    return np.array(_for_each_level(self._engine, step))
-                with self._engine.changing() as draft:
-                    return np.array(_for_each_level(draft, step))
-
     def predict_rounds(self, forecasts: Any, awake: Any) -> Floats:
         """The (rounds, levels) predictions from the present weights."""
         data = StackedForecasts(forecasts, np.full(len(forecasts), np.nan), awake, self._labels, self.size)
@@ -77,14 +46,19 @@ class Levels(CombinerMembers):
         predictions = _data.allocate((self.size, data.forecasts.rounds))
 
         def predict(first: int, rows: Block, _: Floats, confidences: Block | None) -> int:
-            def predict_level(at: int, engine: CombinerEngine) -> int:
+            def predict_level(at: int) -> int:
                 own = None if confidences is None else confidences[:, at]
-                return engine.predict_rows(rows[:, at], own, predictions[at], first)
+                try:
+                    return engines[at].predict_rows(rows[:, at], own, predictions[at], first)
+                except ValueError as error:
+                    blame(error, at)
+                    raise
 
-            return min(_for_each_level(snapshot, predict_level))
+            return min(map(predict_level, range(self.size)))
 
         with self._lock, self._adopting(data.forecasts.width, data.labels):
             snapshot = self._engine.copy()
+            engines: list[CombinerEngine] = [snapshot.member(at) for at in range(self.size)]
             feed(data.blocks(), predict)
         return predictions.T
 
@@ -107,18 +81,6 @@ class Levels(CombinerMembers):
             if (finished := vars(error).get("partial")) is not None:
                 vars(error)["partial"] = sorted_result(finished)
             raise
-
-
-def _for_each_level(sections: CombinerSections, call: Callable[[int, CombinerEngine], T]) -> list[T]:
-    """Calls the lone engines directly, which is several times as fast for one round."""
-    results: list[T] = []
-    try:
-        for at, (_, lone) in enumerate(sections.sections):
-            results.append(call(at, cast(LoneCombiner, lone).engine))
-    except ValueError as error:
-        blame(error, len(results))
-        raise
-    return results
 
 
 def _copied(data: StackedForecasts, levels: int) -> Floats | None:

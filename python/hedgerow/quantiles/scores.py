@@ -12,7 +12,7 @@ from hedgerow._data.forecast_loss import ForecastLoss
 def uncrossed(predictions: Floats) -> Floats:
     """Each row in rising order. A level without a prediction stays NaN."""
     in_order = np.sort(predictions)
-    if np.isnan(in_order[..., -1]).any():
+    if np.count_nonzero(np.isnan(in_order[..., -1])):
         in_order, values = predictions.copy(), in_order[~np.isnan(in_order)]
         in_order[~np.isnan(predictions)] = values
     return in_order

@@ -1,12 +1,12 @@
 //! A lone combiner, for the Python layer to hold.
 
-use hedgerow_core::{CombinerFigure, Combiners, ForecastLoss, Forecasts, thread_count};
+use hedgerow_core::{CombinerFigure, Combiners, Forecasts, thread_count};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{self, optional_window, row};
 use crate::calls::{compute, raise};
-use crate::convert::{Named, dictionary, fields};
+use crate::convert::{Named, dictionary, fields, typed};
 use crate::engine::Engine;
 use crate::shared::Shared;
 
@@ -62,14 +62,14 @@ impl CombinerEngine {
     fn new(
         py: Python,
         learner: &Engine,
-        loss: &str,
+        loss: &Bound<PyAny>,
         quantile: f64,
         gradient: bool,
         robust: bool,
     ) -> PyResult<Self> {
-        let (learner, loss) =
-            (learner.0.read(py)?.state.snapshot(), ForecastLoss::named(loss, quantile).map_err(raise)?);
-        Ok(Self(Shared::new(Combiners::new(learner, loss, gradient, robust).map_err(raise)?)))
+        let learner = learner.0.read(py)?.state.snapshot();
+        let combiner = Combiners::new(learner, typed(loss)?, quantile, gradient, robust);
+        Ok(Self(Shared::new(combiner.map_err(raise)?)))
     }
 
     fn copy(&self, py: Python) -> PyResult<Self> {

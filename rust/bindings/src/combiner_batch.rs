@@ -80,21 +80,31 @@ impl CombinerBatchEngine {
         self.0.read(out.py())?.state.weights(output(&mut out)?).map_err(raise)
     }
 
-    fn predict(
+    /// Predicts one round, and learns it if there are outcomes. An error changes nothing.
+    fn step(
         &self,
         forecasts: &Bound<PyAny>,
+        outcomes: Option<Bound<PyAny>>,
         awake: Option<Bound<PyAny>>,
         mut out: Bound<PyAny>,
     ) -> PyResult<()> {
-        let combiners = &mut self.0.read(out.py())?.state;
+        let py = out.py();
+        let combiners = &mut if outcomes.is_some() { self.0.write(py) } else { self.0.read(py) }?.state;
         let members = combiners.learners().members();
-        let (forecasts, awake) = (
-            one_round(forecasts, members)?,
-            awake.as_ref().map(|awake| one_round(awake, members)).transpose()?,
-        );
-        let predictions = arrays::window(&mut out, 0, members)?;
-        let mut round = Forecasts { forecasts, outcomes: None, awake, delay: 0, predictions, weights: None };
-        combiners.run(&mut round, 1).map(drop).map_err(raise_in_batch)
+        let mut round = Forecasts {
+            forecasts: one_round(forecasts, members)?,
+            outcomes: outcomes.as_ref().map(arrays::values).transpose()?,
+            awake: awake.as_ref().map(|awake| one_round(awake, members)).transpose()?,
+            delay: 0,
+            predictions: arrays::window(&mut out, 0, members)?,
+            weights: None,
+        };
+        let before = outcomes.is_some().then(|| combiners.snapshot());
+        let played = compute(py, members * round.forecasts.width, || combiners.run(&mut round, 1));
+        if let (Err(_), Some(before)) = (&played, before) {
+            *combiners = before;
+        }
+        played.map(drop).map_err(raise_in_batch)
     }
 
     fn __enter__(&self, py: Python) -> PyResult<()> {

@@ -1,6 +1,6 @@
 //! Takes one group of combiners through a block of rounds, and keeps the books between sessions.
 
-use super::store::{Combiners, LOSS, LOSS_REST, Method, ROUNDS, SCORED};
+use super::store::{Combiners, LOSS, LOSS_REST, Method, QUANTILE, ROUNDS, SCORED};
 use crate::error::{Error, Result};
 use crate::feedback::forecast::{Backlog, Mixer, RECENT_ERROR, Rounds, Session};
 use crate::group::Group;
@@ -150,6 +150,7 @@ impl Desk<'_, '_> {
     ) -> Result<()> {
         let mut session = Session {
             loss: self.method.loss,
+            quantiles: self.get::<X>(QUANTILE).each(),
             gradient: self.method.gradient,
             checks: self.kind.checks::<X>(&self.group).each(),
             rounds: *rounds,

@@ -9,10 +9,12 @@ use crate::sweep::{Array, Columns, Shape, Table};
 
 // The places of a combiner's numbers. The guard's come first.
 pub(super) const ROUNDS: usize = GUARD_NUMBERS.len();
+/// What the pinball loss aims at, which may differ within a batch.
+pub(super) const QUANTILE: usize = ROUNDS + 1;
 /// The loss of the predictions since the caller last reset it, in two floats, and their number.
-pub(super) const LOSS: usize = ROUNDS + 1;
-pub(super) const LOSS_REST: usize = ROUNDS + 2;
-pub(super) const SCORED: usize = ROUNDS + 3;
+pub(super) const LOSS: usize = ROUNDS + 2;
+pub(super) const LOSS_REST: usize = ROUNDS + 3;
+pub(super) const SCORED: usize = ROUNDS + 4;
 
 #[derive(Clone, Copy, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,8 +41,17 @@ pub struct Combiners {
 }
 
 impl Combiners {
-    pub fn new(learners: Learners, loss: ForecastLoss, gradient: bool, guarded: bool) -> Result<Self> {
-        Self::around(learners, Method { loss, gradient, guarded })
+    /// A lone combiner.
+    pub fn new(
+        learner: Learners,
+        loss: ForecastLoss,
+        quantile: f64,
+        gradient: bool,
+        guarded: bool,
+    ) -> Result<Self> {
+        let mut combiner = Self::around(learner, Method { loss, gradient, guarded })?;
+        combiner.table.write(Array::Numbers)?[QUANTILE] = quantile;
+        Ok(combiner)
     }
 
     fn around(learners: Learners, method: Method) -> Result<Self> {

@@ -1,6 +1,5 @@
 //! How a forecast is scored against its outcome.
 
-use crate::error::{Error, Result};
 use crate::input::Interval;
 use crate::simd::{Lanes, ln};
 use crate::sweep::Layout;
@@ -12,43 +11,29 @@ const LEAST_CHANCE: f64 = 1e-6;
 /// ratio less 1, and one of a million would stall a learner that sets its own rate.
 const LARGEST_RATIO: f64 = 100.0;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ForecastLoss {
     Square,
     Absolute,
     Percentage,
-    Pinball { quantile: f64 },
+    Pinball,
     Log,
 }
 
 impl ForecastLoss {
-    pub fn named(name: &str, quantile: f64) -> Result<Self> {
-        match name {
-            "square" => Ok(Self::Square),
-            "absolute" => Ok(Self::Absolute),
-            "percentage" => Ok(Self::Percentage),
-            "pinball" => Ok(Self::Pinball { quantile }),
-            "log" => Ok(Self::Log),
-            _ => Err(Error::Invalid(format!("there is no loss named {name:?}"))),
-        }
-    }
-
     /// The loss for one outcome, as a function of the error. A caller who knows that it is not the
     /// log loss is spared that code.
     #[inline(always)]
-    pub(crate) fn given<X: Lanes>(self, outcome: X, may_be_log: bool) -> Curve<X> {
+    pub(crate) fn given<X: Lanes>(self, outcome: X, quantile: X, may_be_log: bool) -> Curve<X> {
         let (under, over) = match self {
             Self::Log if may_be_log => return Curve::Logarithm { sign: X::splat(1.0) - outcome * 2.0 },
             Self::Square | Self::Log => return Curve::Parabola,
             Self::Absolute => (X::splat(-1.0), X::splat(1.0)),
             Self::Percentage => (X::splat(-1.0) / outcome.abs(), X::splat(1.0) / outcome.abs()),
-            Self::Pinball { quantile } => (X::splat(-quantile), X::splat(1.0 - quantile)),
+            Self::Pinball => (-quantile, -quantile + 1.0),
         };
-        Curve::Corner {
-            under,
-            over,
-            tie: if matches!(self, Self::Pinball { .. }) { under } else { X::splat(0.0) },
-        }
+        Curve::Corner { under, over, tie: if self == Self::Pinball { under } else { X::splat(0.0) } }
     }
 
     /// What is predicted from a mix of forecasts: under log loss, the probability that is scored.

@@ -35,6 +35,7 @@ pub(crate) trait Mixer: Send + Sync {
 /// A block of rounds on its way through a rule. Each row of its records is a vector, or one for each expert.
 pub(crate) struct Session<'a> {
     pub loss: ForecastLoss,
+    pub quantiles: Each,
     pub gradient: bool,
     pub checks: Checks<Each>,
     pub rounds: Rounds<'a>,
@@ -149,7 +150,8 @@ impl<'a, R: ForecastFeedback, const KIND: u8> Task<'a> for Mix<'_, 'a, R, KIND> 
             let tolerance = if options.guarded { guard.tolerance(errors.low) } else { zero };
             options.muting = options.guarded && (options.sleepers || L::X::any(tolerance.less(errors.high)));
             let mixed @ Mixed { prediction, mass, .. } = options.mix(experts, tolerance);
-            let (error, curve) = (prediction - lesson.outcome, loss.given(lesson.outcome, KIND == ANYTHING));
+            let error = prediction - lesson.outcome;
+            let curve = loss.given(lesson.outcome, L::X::load(&session.quantiles), KIND == ANYTHING);
             if let Some(row) = row {
                 let issued =
                     if const { KIND == ANYTHING } { loss.prediction(prediction) } else { prediction };
