@@ -40,18 +40,20 @@ def _stand_in(out: Any, name: str, losses: Any) -> Floats:
 
 def _has_rows(data: Any) -> bool:
     """A frame with one row is a vector, as it is for `update`."""
-    return _data.is_block(data) and not (is_frame(data) and getattr(data, "shape", (1,))[0] == 1)
+    return _data.is_block(data) and not (getattr(data, "shape", (1,))[0] == 1 and is_frame(data))
 
 
 def _rates(name: str, rates: Any, count: int) -> Floats:
-    if isinstance(rates, list | tuple) or shape_of(rates):
+    if isinstance(rates, list | tuple) or (type(rates) is not float and shape_of(rates)):
         return stacks.one_for_each(rates, name, count)
     return np.full(count, _checks.real(name, rates))
 
 
 def _hedge_weights_of_rows(cumulative_losses: Any, eta: Any, out: Floats | None) -> Floats:
     losses, _ = stacks.read_rows(cumulative_losses, "cumulative_losses", None)
-    out = np.empty(losses.shape) if out is None else out
+    if out is None:
+        _core.hedge_weights_rows(losses, _rates("eta", eta, len(losses)), weights := np.empty(losses.shape))
+        return weights
     _check_output(out, "out", cumulative_losses)
     if out.shape != losses.shape:
         raise ValueError(f"out has shape {out.shape}, but cumulative_losses has shape {losses.shape}")
