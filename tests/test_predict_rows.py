@@ -86,3 +86,18 @@ def test_a_call_that_fails_sizes_nothing():
     assert (combiner.labels, combiner.weights) == (None, None)
     with pytest.raises(ValueError, match="transposed"):
         trained(3).predict(np.ones((3, 5)))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_rows_that_are_shared_among_threads_keep_their_places(order, many_cores):
+    rng = np.random.default_rng(0)
+    (combiner := hr.Combiner()).run(rng.random((20, 9)), rng.random(20))
+    forecasts = np.array(rng.random((50_001, 9)), order=order)
+    expected = forecasts @ combiner.weights
+    for row in (7, 30_000, 50_000):
+        forecasts[row, combiner.weights.argmax()] = np.nan
+        expected[row] = combiner.predict(forecasts[row])
+    np.testing.assert_allclose(combiner.predict(forecasts), expected, rtol=1e-12)
+    forecasts[[20_000, 45_000], 3] = np.inf
+    with pytest.raises(ValueError, match="round 20020, expert 3"):
+        combiner.predict(forecasts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hedgerow import _checks, _core, _data
 from hedgerow._data import Floats, Labels
-from hedgerow._data.arrays import as_plain
+from hedgerow._data.arrays import as_plain, is_readable, small_block_rows
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts, read_forecasts
 from hedgerow._reference.combiner import ReferenceCombiner
@@ -28,6 +28,15 @@ def _needs_the_guard(learner: Learner | None, loss: ForecastLoss) -> bool:
     """No probability is wild, and the guard would discount the rare events that log loss is about."""
     sets_its_rate = not isinstance(learner, Learner) or "eta" not in learner._spec.parameters
     return sets_its_rate and loss.name != "log"
+
+
+def _is_small_matrix(data: Any, width: int) -> bool:
+    return (
+        type(data) is np.ndarray
+        and 0 < len(data) <= small_block_rows(width)
+        and data.shape[1] == width
+        and is_readable(data)
+    )
 
 
 class Combiner(Saveable, Changeable):
@@ -186,6 +195,11 @@ class Combiner(Saveable, Changeable):
         return prediction
 
     def _predict_rows(self, forecasts: Any, awake: Any) -> Any:
+        # On a small array, reading the data in general would take longer than the rows.
+        if self._parts and awake is None and _is_small_matrix(forecasts, self._parts[0].n_experts):
+            predictions = np.empty(len(forecasts))
+            if self._parts[1].predict_rows(forecasts, None, predictions, 0) == len(forecasts):
+                return predictions
         matrix = _data.as_matrix(forecasts, "forecasts", self._labels, any_order=True)
         if matrix.frame is not None and matrix.rounds == 1:
             beside = (

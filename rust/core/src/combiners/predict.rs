@@ -6,11 +6,14 @@ use super::driver::Record;
 use super::store::Combiners;
 use crate::error::{Error, Result};
 use crate::feedback::forecast::FixedMix;
-use crate::input::{MOST_ROWS, Matrix, Reader, Values};
-use crate::memory;
+use crate::input::{MOST_ROWS, Matrix, Values};
+use crate::memory::{self, Buffer};
 use crate::moments::{pieces, slices_for_a_moment};
 use crate::sweep::Rows;
-use crate::threads::for_one_round;
+use crate::threads;
+
+/// The fewest forecasts that repay waking another core.
+const LEAST_SHARE: usize = 1 << 16;
 
 static NO_OUTCOMES: [f64; MOST_ROWS] = [f64::NAN; MOST_ROWS];
 
@@ -23,6 +26,30 @@ fn columns_of<'a>(matrix: &Matrix<'a>, rows: &Range<usize>) -> Option<Rows<'a>> 
     })
 }
 
+/// Predicts the rounds in which every forecast is there and usable, and returns the blocks of the others.
+fn predict_usable(
+    fixed: &FixedMix,
+    forecasts: &Matrix,
+    span: Range<usize>,
+    out: &mut [f64],
+) -> Result<Vec<Range<usize>>> {
+    let (mut scratch, mut left) = (Buffer::default(), Vec::new());
+    let place = |rows: &Range<usize>| rows.start - span.start..rows.end - span.start;
+    for rows in pieces(span.clone(), MOST_ROWS) {
+        if columns_of(forecasts, &rows)
+            .is_some_and(|columns| fixed.predict_columns(columns, &mut out[place(&rows)]))
+        {
+            continue;
+        }
+        for rows in pieces(rows, forecasts.block_rows()) {
+            if !fixed.predict(&forecasts.block(rows.clone(), &mut scratch, 1)?, &mut out[place(&rows)]) {
+                left.push(rows);
+            }
+        }
+    }
+    Ok(left)
+}
+
 impl Combiners {
     /// Predicts the first rows, as many as a moment allows, and returns their number. Errors count
     /// the rows as rounds to come, after `earlier` others.
@@ -32,40 +59,52 @@ impl Combiners {
         earlier: usize,
         out: &mut [f64],
     ) -> Result<usize> {
-        let (width, loss) = (self.learners.n_experts(), self.method.loss);
+        let width = self.learners.n_experts();
         if [forecasts].iter().chain(&awake).any(|given| (given.rounds, given.width) != (out.len(), width)) {
             return Err(Error::Invalid(format!("expected {} rows of {width} values", out.len())));
         }
         let mut weights = memory::zeros(width)?;
         self.weights(&mut weights)?;
-        let (fixed, threads) = (FixedMix::new(&weights, loss), for_one_round(width)?);
-        let (mut reader, mut awake_reader, mut done) = (Reader::default(), Reader::default(), 0);
-        let mut predict = |rows: Range<usize>, out: &mut [f64]| {
-            let block = reader.read::<f64>(&forecasts, 0..1, rows.clone(), threads)?;
-            let awake = awake
-                .map(|awake| awake_reader.read::<f64>(&awake, 0..1, rows.clone(), threads))
-                .transpose()?;
-            self.visit(threads, |desk| {
-                let predictions = &mut out[rows.clone()];
-                let mut rounds = desk.rounds::<f64>(&block, awake.as_ref(), &NO_OUTCOMES[..rows.len()]);
-                if rounds.are_all_usable(loss) {
-                    fixed.predict(block.rows, predictions);
-                    return Ok(());
-                }
-                rounds.first[0] += (earlier + rows.start) as f64;
-                desk.look::<f64>(rounds, Record { predictions, weights: None })
-            })
-        };
+        let (fixed, mut done) = (FixedMix::new(&weights, self.method.loss), 0);
         for slice in slices_for_a_moment(forecasts.rounds, 1, width) {
             done = slice.end;
-            for rows in pieces(slice, MOST_ROWS) {
-                let columns = columns_of(&forecasts, &rows).filter(|_| awake.is_none());
-                if !columns.is_some_and(|columns| fixed.predict_columns(columns, &mut out[rows.clone()])) {
-                    pieces(rows, Reader::block_rows(&forecasts, 1))
-                        .try_for_each(|rows| predict(rows, out))?;
+            let threads = threads::thread_count(None)?.min(slice.len() * width / LEAST_SHARE).max(1);
+            // Cut where one thread would cut too, so that their number changes no bit.
+            let share = slice.len().div_ceil(threads).next_multiple_of(MOST_ROWS);
+            let spans = pieces(slice.clone(), share).zip(out[slice].chunks_mut(share));
+            let mut shares = Vec::from_iter(spans.map(|(span, out)| (span, out, Ok(Vec::new()))));
+            threads::for_each(&mut shares, threads, &|_, (span, out, left)| {
+                *left = match awake {
+                    None => predict_usable(&fixed, &forecasts, span.clone(), out),
+                    Some(_) => Ok(pieces(span.clone(), forecasts.block_rows()).collect()),
                 }
-            }
+            });
+            let left: Vec<_> = shares.into_iter().map(|(_, _, left)| left).collect::<Result<_>>()?;
+            self.look_at((&forecasts, awake.as_ref()), left.into_iter().flatten(), earlier, out)?;
         }
         Ok(done)
+    }
+
+    /// Predicts blocks that may have sleepers or bad values, by the rule's own rounds.
+    fn look_at(
+        &mut self,
+        (forecasts, awake): (&Matrix, Option<&Matrix>),
+        blocks: impl Iterator<Item = Range<usize>>,
+        earlier: usize,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let threads = threads::for_one_round(forecasts.width)?;
+        let (mut scratch, mut awake_scratch) = (Buffer::default(), Buffer::default());
+        for rows in blocks {
+            let block = forecasts.block(rows.clone(), &mut scratch, threads)?;
+            let awake =
+                awake.map(|awake| awake.block(rows.clone(), &mut awake_scratch, threads)).transpose()?;
+            self.visit(threads, |desk| {
+                let mut rounds = desk.rounds::<f64>(&block, awake.as_ref(), &NO_OUTCOMES[..rows.len()]);
+                rounds.first[0] += (earlier + rows.start) as f64;
+                desk.look::<f64>(rounds, Record { predictions: &mut out[rows.clone()], weights: None })
+            })?;
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::loss::ForecastLoss;
 use super::rounds::forecast_limits;
+use crate::input::{Block, Interval};
 use crate::simd::{Lanes, WIDEST, vectorized};
 use crate::sweep::Rows;
 
@@ -24,18 +25,26 @@ impl<'a> FixedMix<'a> {
         Self { weights, heaviest, loss }
     }
 
-    /// For rows in which everyone is awake.
-    pub fn predict(&self, rows: Rows, out: &mut [f64]) {
-        let mix = self;
-        vectorized!(predict::<Eight>(mix: &FixedMix<'_>, rows: Rows<'_>, out: &mut [f64]));
+    /// Returns whether the forecasts were all there, and such as the loss takes. If not, `out` is void.
+    pub fn predict(&self, block: &Block, out: &mut [f64]) -> bool {
+        let (mix, rows, is_usable) = (self, block.rows, self.takes(block.interval()));
+        if is_usable {
+            vectorized!(predict::<Eight>(mix: &FixedMix<'_>, rows: Rows<'_>, out: &mut [f64]));
+        }
+        is_usable
     }
 
-    /// For forecasts that lie expert by expert, as in a frame. Returns whether they were all there,
-    /// and such as the loss takes; if not, the predictions are void.
+    /// The same for forecasts that lie expert by expert, as in a frame.
     pub fn predict_columns(&self, columns: Rows, out: &mut [f64]) -> bool {
         let mix = self;
         out.len() >= WIDEST
             && vectorized!(predict_columns::<Eight>(mix: &FixedMix<'_>, columns: Rows<'_>, out: &mut [f64]) -> bool)
+    }
+
+    #[inline(always)]
+    fn takes(&self, forecasts: Interval) -> bool {
+        let (lowest, highest, _) = forecast_limits(self.loss);
+        forecasts.low >= lowest && forecasts.high <= highest
     }
 
     #[inline(always)]
@@ -120,6 +129,5 @@ fn predict_columns<V: Lanes>(mix: &FixedMix, columns: Rows, out: &mut [f64]) -> 
         any_missing |= mean.is_nan();
     }
     mix.finish(out);
-    let (lowest, highest, _) = forecast_limits(mix.loss);
-    !any_missing && low.lowest() >= lowest && high.highest() <= highest
+    !any_missing && mix.takes(Interval { low: low.lowest(), high: high.highest() })
 }

@@ -46,7 +46,7 @@ impl<'a> Rounds<'a> {
 
     /// Whether everyone is awake, with forecasts that the loss takes.
     #[inline]
-    pub fn are_all_usable(&self, loss: ForecastLoss) -> bool {
+    fn are_all_usable(&self, loss: ForecastLoss) -> bool {
         let (low, high, _) = forecast_limits(loss);
         self.awake.is_none() && self.is_within(self.forecasts, low, high)
     }
