@@ -297,3 +297,13 @@ def test_python_holds_nothing_for_each_member(tmp_path):
 def test_a_stack_is_converted_a_block_at_a_time():
     losses = np.broadcast_to(np.int16(1), (400, 1000, 5))
     assert peak_bytes(lambda: hr.Batch(hr.Hedge(5, eta=1), 1000).run(losses)) < losses.size
+
+
+@pytest.mark.parametrize("members", [[4, 1], np.array([4, 1], np.int32), (4, 1), np.array([4, 1], np.uint8)])
+def test_some_members_play_alike_in_any_form_and_a_bad_row_changes_nobody(members):
+    batch, rows = hr.Batch(hr.Hedge(2, eta=np.log(3)), 6), np.array([[0, 1.0], [1, 0]])
+    assert batch.update(rows, members=members).tolist() == [0.5, 0.5]
+    with pytest.raises(ValueError, match="member 1, round 1, expert 0"):
+        batch.update(rows + np.array([[0], [np.nan]]), members=members)
+    assert batch.rounds.tolist() == [0, 1, 0, 0, 1, 0]
+    assert_close(batch.weights[[4, 1]], [[0.75, 0.25], [0.25, 0.75]])

@@ -122,8 +122,7 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
     def update(self, losses: Any = None, payoffs: Any = None, *, members: Any = None) -> Floats:
         with self._lock:
             self._check_idle()
-            is_simple = payoffs is None and members is None and not self._are_bandits
-            if is_simple and self._engine.update(losses, False, paid := np.empty(self.size)):
+            if payoffs is None and (paid := self._update_if_plain(losses, members)) is not None:
                 return paid
             data, name = _data.losses_or_payoffs(losses, payoffs)
             named = checked_members(members, self.size)

@@ -143,6 +143,16 @@ pub fn values<'a, T: Element>(object: &'a Bound<PyAny>) -> PyResult<&'a [T]> {
     locate_any(object).map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
 }
 
+/// A list of integers, or a vector of the usual types. Not floats, and not a mask.
+pub fn integers<'a>(object: &'a Bound<PyAny>) -> Option<Cow<'a, [i64]>> {
+    if let Ok(list) = object.cast_exact::<PyList>() {
+        return list.iter().map(|item| item.cast_exact::<PyInt>().ok()?.extract().ok()).collect();
+    }
+    object.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == 1)?;
+    let narrow = |_| values::<i32>(object).map(|narrow| narrow.iter().copied().map(i64::from).collect());
+    values(object).map(Cow::Borrowed).or_else(narrow).ok()
+}
+
 pub fn members(object: &Bound<PyAny>) -> PyResult<Vec<usize>> {
     Ok(values::<i64>(object)?.iter().map(|&member| member as usize).collect())
 }

@@ -1,10 +1,13 @@
 //! Many learners of one kind, for the Python layer to hold. Outputs are flat, member after member.
 
+use std::borrow::Cow;
+
 use hedgerow_core::Learners;
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{self, output};
+use crate::arrays::{self, Floats, output};
 use crate::calls::{compute, raise, raise_in_batch};
 use crate::convert::{Named, dictionary, fields, typed};
 use crate::engine::{self, Engine};
@@ -17,6 +20,12 @@ impl BatchEngine {
     fn holding(learners: hedgerow_core::Result<Learners>) -> PyResult<Self> {
         Ok(Self(Shared::new(learners.map_err(raise)?)))
     }
+}
+
+/// A plain row for each member, or one for all.
+fn round_for<'a>(rows: &'a Bound<PyAny>, members: usize, width: usize) -> Option<Cow<'a, [f64]>> {
+    let own = arrays::plain_rows(rows).filter(|&(_, shape)| shape == [members, width]);
+    own.map(|(values, _)| values.into()).or_else(|| arrays::row(rows).filter(|row| row.len() == width))
 }
 
 #[pymethods]
@@ -71,15 +80,26 @@ impl BatchEngine {
     fn update(&self, rows: &Bound<PyAny>, payoffs: bool, mut out: Bound<PyAny>) -> PyResult<bool> {
         let (learners, paid) = (&mut self.0.write(rows.py())?.state, output(&mut out)?);
         let (members, width) = (learners.members(), learners.n_experts());
-        let own = arrays::plain_rows(rows)
-            .filter(|&(_, shape)| shape == [members, width])
-            .map(|(values, _)| values.into());
-        let Some(losses) = own.or_else(|| arrays::row(rows).filter(|row| row.len() == width)) else {
-            return Ok(false);
-        };
+        let Some(losses) = round_for(rows, members, width) else { return Ok(false) };
         compute(rows.py(), members * width, || learners.update_all(&losses, payoffs, paid))
             .map_err(raise_in_batch)?;
         Ok(true)
+    }
+
+    /// Plays one round of some members, and returns what they paid. It gives `None`, and does nothing,
+    /// unless the arguments are plain and good, and name nobody twice.
+    #[pyo3(signature = (members, rows, /))]
+    fn update_some<'py>(
+        &self,
+        members: &Bound<PyAny>,
+        rows: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Floats<'py>>> {
+        let learners = &mut self.0.write(rows.py())?.state;
+        let Some(members) = arrays::integers(members) else { return Ok(None) };
+        let Some(losses) = round_for(rows, members.len(), learners.n_experts()) else { return Ok(None) };
+        let members = Vec::from_iter(members.iter().map(|&member| member as usize));
+        let paid = compute(rows.py(), losses.len(), || learners.update_some(&members, &losses));
+        Ok(paid.ok().map(|paid| PyArray1::from_vec(rows.py(), paid)))
     }
 
     #[pyo3(signature = (losses, payoff, /))]

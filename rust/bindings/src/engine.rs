@@ -1,12 +1,10 @@
 //! A lone learner, for the Python layer to hold.
 
-use std::borrow::Cow;
-
 use hedgerow_core::{Entries, Figure, History, Learners, thread_count};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyList};
+use pyo3::types::PyDict;
 
 use crate::arrays::{self, Floats, optional_window};
 use crate::calls::{LONG_WORK, compute, raise};
@@ -49,18 +47,6 @@ fn recording<T>(
         actions: optional_window(&mut actions, start, length)?,
         weights: optional_window(&mut weights, start.saturating_mul(width), length.saturating_mul(width))?,
     }))
-}
-
-/// Experts' numbers, as a list of integers or a vector of the usual types. Not floats, and not a mask.
-fn numbers<'a>(experts: &'a Bound<PyAny>) -> Option<Cow<'a, [i64]>> {
-    if let Ok(list) = experts.cast_exact::<PyList>() {
-        return list.iter().map(|item| item.cast_exact::<PyInt>().ok()?.extract().ok()).collect();
-    }
-    experts.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == 1)?;
-    let narrow = |_| {
-        arrays::values::<i32>(experts).map(|narrow| narrow.iter().map(|&expert| i64::from(expert)).collect())
-    };
-    arrays::values(experts).map(Cow::Borrowed).or_else(narrow).ok()
 }
 
 impl Engine {
@@ -147,7 +133,9 @@ impl Engine {
         payoffs: bool,
     ) -> PyResult<Option<f64>> {
         let (py, mut paid) = (values.py(), [0.0]);
-        let (Some(values), Some(experts)) = (arrays::row(values), numbers(experts)) else { return Ok(None) };
+        let (Some(values), Some(experts)) = (arrays::row(values), arrays::integers(experts)) else {
+            return Ok(None);
+        };
         let starts = [0, values.len() as i64];
         let Ok(entries) = Entries::new(&starts, &experts, &values) else { return Ok(None) };
         let mut history = History { loss: Some(&mut paid), ..History::default() };

@@ -4,6 +4,7 @@ use super::curve::Curve;
 use super::store::{Learners, stand_side_by_side};
 use crate::error::{Error, Result};
 use crate::group::Book;
+use crate::memory;
 use crate::random::{Purpose, Stream};
 use crate::simd::WIDEST;
 
@@ -59,6 +60,18 @@ impl Learners {
             return Err(Error::Invalid("only as many learners of the same kind can replace members".into()));
         }
         self.copy_in(others, members.iter().copied().zip(0..))
+    }
+
+    /// Plays one round of some different members, and returns the losses paid. An error changes nothing.
+    pub fn update_some(&mut self, members: &[usize], rows: &[f64]) -> Result<Vec<f64>> {
+        let mut in_order = members.to_vec();
+        in_order.sort_unstable();
+        if in_order.windows(2).any(|pair| pair[0] == pair[1]) {
+            return Err(Error::Invalid("a member is named twice".into()));
+        }
+        let (mut taken, mut paid) = (self.take(members)?, memory::zeros(members.len())?);
+        taken.update_all(rows, false, &mut paid)?;
+        self.copy_in(&mut taken, members.iter().copied().zip(0..)).map(|()| paid)
     }
 
     /// A copy of one member, as a lone learner whose curve starts here.
