@@ -98,3 +98,15 @@ def test_a_rate_is_anything_that_stands_for_a_real_number(rate):
 def test_a_rate_is_nothing_else(rate):
     with pytest.raises(TypeError, match="eta must be a real number"):
         hr.Hedge(2, eta=rate)
+
+
+@pytest.mark.parametrize("name", ["losses", "payoffs"])
+@pytest.mark.parametrize("make", [hr.Hedge, lambda n: hr.Batch(hr.Hedge(n), 2)], ids=["alone", "batch"])
+def test_a_stream_of_rows_and_blocks_records_what_the_array_does(make, name):
+    values = np.random.default_rng(0).random((6, 3))
+    items = [values[0], values[1].tolist(), dict(enumerate(values[2])), *values[3:]]
+    streamed, whole = (
+        make(3).run(**{name: data}, record=["loss", "payoff"]) for data in (iter(items), values)
+    )
+    for record in ("loss", "payoff"):
+        np.testing.assert_allclose(streamed.history[record], whole.history[record], rtol=1e-12)

@@ -130,6 +130,16 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
             paid = play(data, name, named, self.size if named is None else len(named))
         return paid if name == "losses" else 0.0 - paid
 
+    def _update_if_plain(self, losses: Any, members: Any) -> Floats | None:
+        """With few members, reading the arguments in general would take longer than the round."""
+        if self._are_bandits:
+            return None
+        if members is None:
+            return paid if self._engine.update(losses, False, paid := np.empty(self.size)) else None
+        return (
+            self._engine.update_some(members, losses) if isinstance(self._engine, _core.BatchEngine) else None
+        )
+
     def _learn(self, data: Any, name: str, named: Indices | None, count: int) -> Floats:
         losses, matched = stacks.read_round(data, name, self._labels, count)
         if count and losses.shape[-1] != self.n_experts:
@@ -179,10 +189,10 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
     def _item_reader(self, name: str) -> ItemReader:
         return partial(stacks.read_item, name=name, members=self.size)
 
-    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
+    def _play_if_plain(self, item: Any, payoffs: bool) -> Floats | None:
         with self._lock:
             self._check_idle()
-            return self._engine.update(item, payoffs, np.empty(self.size))
+            return paid if self._engine.update(item, payoffs, paid := np.empty(self.size)) else None
 
     def _atomically(self, work: Callable[[], T]) -> T:
         with self._running():

@@ -274,13 +274,13 @@ class Learner(Saveable, Changeable, Player[Result]):
     def _item_reader(self, name: str) -> ItemReader:
         return _data.StreamReader(name).read
 
-    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
-        if self._engine.update(item, payoffs) is not None:
-            return True
+    def _play_if_plain(self, item: Any, payoffs: bool) -> float | None:
+        if (paid := self._engine.update(item, payoffs)) is not None:
+            return paid
         if not is_sparse(item) or item.shape not in [self._shape, (1, *self._shape)]:
-            return False
+            return None
         values, experts, _ = sparse.row_entries(item, "payoffs" if payoffs else "losses")
-        return self._engine.update_sparse(values, experts, payoffs) is not None
+        return self._engine.update_sparse(values, experts, payoffs)
 
     def _play_lazily(self, rows: sparse.SparseRows, first: int, payoffs: bool, flat: History) -> int:
         stop = rows.sparse_until(first)

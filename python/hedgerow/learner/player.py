@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from hedgerow import _checks, _data
-from hedgerow._data import Block, Labels, Matrix
+from hedgerow._data import Block, Floats, Labels, Matrix
 from hedgerow._data.sparse import SparseRows
 from hedgerow._engine import feed
 from hedgerow.report.progress import Progress
@@ -52,8 +52,8 @@ class Player(ABC, Generic[R]):
     def _item_reader(self, name: str) -> ItemReader: ...
 
     @abstractmethod
-    def _play_if_plain(self, item: Any, payoffs: bool) -> bool:
-        """Plays an item that is one round which the engine can read as it is."""
+    def _play_if_plain(self, item: Any, payoffs: bool) -> Floats | float | None:
+        """Plays an item that is one round which the engine can read as it is, and returns the loss paid."""
 
     @abstractmethod
     def _note_reading(self) -> None:
@@ -99,17 +99,20 @@ class Player(ABC, Generic[R]):
         """Learns each item before asking for the next, so a generator may react to the learner."""
         # Bytes, which grow in place: an array for each item would take 40 times the room of a round's loss.
         kept = {name: bytearray() for name in plan.records}
-        latest: History = {}
-        plain_rows = one_by_one and not plan.records and plan.threads is None
+        latest = self._room_for(plan, 0)
+        plain_rows = one_by_one and {*kept} <= {"loss", "payoff"} and plan.threads is None
+        payoffs = plan.name == "payoffs"
         read = self._item_reader(plan.name)
         with Progress(progress, None) as bar:
             for item in items:
-                if plain_rows and self._play_if_plain(item, plan.name == "payoffs"):
+                if plain_rows and (paid := self._play_if_plain(item, payoffs)) is not None:
+                    for name, values in kept.items():
+                        values += np.asarray(paid if name == "loss" else 0.0 - paid).data
                     bar(1)
                     continue
                 if (matrix := read(item, self._labels)) is None:
                     continue
-                if "weights" in latest and latest["weights"].shape[1:] != self._shape:
+                if bar.done and "weights" in latest and latest["weights"].shape[1:] != self._shape:
                     raise ValueError(
                         "the number of experts has changed, so one run cannot record the weights"
                     )
@@ -125,16 +128,19 @@ class Player(ABC, Generic[R]):
         }
         return self._hand_over(history, plan)
 
-    def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> History:
-        *members, n_experts = shape = self._shape
-        matrix.check_width(n_experts)
-        history = {
+    def _room_for(self, plan: _Plan, rounds: int) -> History:
+        *members, _ = shape = self._shape
+        return {
             record: _data.allocate(
-                (matrix.rounds, *(shape if record == "weights" else members)),
+                (rounds, *(shape if record == "weights" else members)),
                 np.int64 if record == "actions" else np.float64,
             )
             for record in plan.records
         }
+
+    def _play(self, matrix: Matrix, plan: _Plan, bar: Progress) -> History:
+        matrix.check_width(self._shape[-1])
+        history = self._room_for(plan, matrix.rounds)
         flat = {record: values.reshape(-1) for record, values in history.items()}
         if "payoff" in flat:
             flat.setdefault("loss", flat["payoff"])
