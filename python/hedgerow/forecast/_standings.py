@@ -1,6 +1,6 @@
 """Compares forecasters who may have been awake in different rounds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from hedgerow.report.summary import Summary
 
 # The columns before the experts': the combination's and the plain mean's.
 _MIXES = 2
+_BEST_EXPERTS = 5
 
 
 class Standings(NamedTuple):
@@ -98,23 +99,38 @@ def expert_names(labels: Labels | None, n_experts: int) -> list[Any]:
     return list(labels or (f"expert {expert}" for expert in range(n_experts)))
 
 
-def losses_of(data: Forecasts, loss: ForecastLoss, predictions: Floats) -> Iterator[tuple[int, Floats]]:
+def losses_of(data: Forecasts, loss: ForecastLoss, predictions: Floats) -> Iterator[Floats]:
     """Blocks of losses: the combination's, the plain mean's and each expert's, NaN where asleep."""
     for start, forecasts, outcomes in data.scored(loss):
         with np.errstate(invalid="ignore"):
             plain = np.nansum(forecasts, axis=1) / np.sum(~np.isnan(forecasts), axis=1)
         columns = np.column_stack([predictions[start : start + len(plain)], plain, forecasts])
-        yield start, loss(columns, outcomes[:, None])
+        yield loss(columns, outcomes[:, None])
 
 
-def cumulative_gains(blocks: Iterable[tuple[int, Floats]], rounds: NDArray[np.intp]) -> Floats:
-    """How much less each column has lost than the plain mean, while awake, by the end of these rounds.
+def gains_of(losses: Floats) -> Floats:
+    """How much less each column has lost than the plain mean: nothing while it is asleep."""
+    gains = losses[:, 1:_MIXES] - losses
+    return np.where(np.isnan(gains), 0.0, gains)
 
-    Each block of losses comes with the number of its first round.
+
+def cumulative_gains(
+    blocks: Callable[[], Iterable[Floats]], rounds: NDArray[np.intp]
+) -> tuple[Floats, dict[int, Floats]]:
+    """The summed gains by the end of these rounds: the combination's, and the best experts' by their numbers.
+
+    It goes over the blocks of gains twice, so as to keep no curve that is not drawn.
     """
-    parts, so_far = [], 0.0
-    for start, losses in blocks:
-        gains = so_far + np.nancumsum(losses[:, 1:_MIXES] - losses, axis=0)
-        parts.append(gains[rounds[(rounds >= start) & (rounds < start + len(losses))] - start])
-        so_far = gains[-1]
-    return np.vstack(parts)
+    totals: Any = 0.0
+    has_moved: Any = False
+    for gains in blocks():
+        totals, has_moved = totals + gains.sum(axis=0), has_moved | gains.any(axis=0)
+    # One who never woke has lost nothing, but is not among the best.
+    best = np.lexsort([-totals[_MIXES:], ~has_moved[_MIXES:]])[:_BEST_EXPERTS]
+    columns, parts, so_far, start = np.append(0, best + _MIXES), [], 0.0, 0
+    for gains in blocks():
+        sums = so_far + np.cumsum(gains[:, columns], axis=0)
+        parts.append(sums[rounds[(rounds >= start) & (rounds < start + len(sums))] - start])
+        so_far, start = sums[-1], start + len(sums)
+    combination, *experts = np.vstack(parts).T
+    return combination, dict(zip(best.tolist(), experts, strict=True))

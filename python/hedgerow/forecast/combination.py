@@ -9,7 +9,7 @@ from hedgerow._data import Floats, time_index
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
 from hedgerow._data.frames import Frame
-from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, losses_of
+from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, gains_of, losses_of
 from hedgerow.forecast.convex import fit_complete_rounds
 from hedgerow.learner.base import Learner
 from hedgerow.report import plots
@@ -78,8 +78,7 @@ class Combination:
     def _names(self) -> list[Any]:
         return expert_names(self.labels, self._learner.n_experts)
 
-    def _losses(self) -> Iterator[tuple[int, Floats]]:
-        self._check_unchanged()
+    def _losses(self) -> Iterator[Floats]:
         return losses_of(self._data, self._loss, self._predictions)
 
     def summary(self) -> Summary:
@@ -88,7 +87,8 @@ class Combination:
         An expert's mean is over the rounds when they were awake. If those differ, the experts are ranked
         by their "common loss", over the rounds that they all share, or not at all if there are none.
         """
-        standings = Standings.of(losses for _, losses in self._losses())
+        self._check_unchanged()
+        standings = Standings.of(self._losses())
         convex, complete_rounds = fit_complete_rounds(self._data, self._loss)
         return standings.summary(
             f"{self._learner!r} under {self._loss.name} loss",
@@ -104,12 +104,11 @@ class Combination:
         Below it come the weights, if they were recorded. An expert gains nothing while asleep. The axis
         shows the index's dates, if it has any. Returns the gain's axes.
         """
+        self._check_unchanged()
         shown, times = plots.plotted_rounds(self.rounds), time_index.for_axis(self._index, self.rounds)
-        gains = cumulative_gains(self._losses(), shown)
+        gains = cumulative_gains(lambda: map(gains_of, self._losses()), shown)
         weights = (times, self.history["weights"]) if self.history else None
-        return plots.plot_gain(
-            times[shown], gains[:, 0], gains[:, 2:], self._names(), self._loss.name, weights, ax
-        )
+        return plots.plot_gain(times[shown], *gains, self._names(), self._loss.name, weights, ax)
 
     def _figures(self) -> Summary:
         figures = {

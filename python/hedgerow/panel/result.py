@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow._data import Floats, small_block_rows
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow.batch.engines import Indices
-from hedgerow.forecast._standings import Standings, cumulative_gains
+from hedgerow.forecast._standings import Standings, cumulative_gains, gains_of
 from hedgerow.panel.frames import LongFrame
 from hedgerow.panel.roles import column_names
 from hedgerow.panel.state import Visit
@@ -176,9 +176,9 @@ class PanelResult:
         times = self._times[self._data.stamps[rows]]
         ends = np.flatnonzero(np.append(times[1:] != times[:-1], True))
         shown = ends[plots.plotted_rounds(len(ends))]
-        gains = cumulative_gains(self._losses(rows), shown)
+        gains = cumulative_gains(lambda: (gains_of(losses) for _, losses in self._losses(rows)), shown)
         times = times[shown] if self._zone is None else in_zone(times[shown], self._zone)
-        ax = plots.plot_gain(times, gains[:, 0], gains[:, 2:], self.labels, self._loss.name, ax=ax)
+        ax = plots.plot_gain(times, *gains, self.labels, self._loss.name, ax=ax)
         if times.dtype.kind != "M":
             ax.set_xlabel("time")
         return ax

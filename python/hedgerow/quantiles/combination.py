@@ -9,7 +9,7 @@ from hedgerow import _checks
 from hedgerow._data import Floats, time_index
 from hedgerow._data.forecast_loss import ForecastLoss
 from hedgerow._data.forecasts import Forecasts
-from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, losses_of
+from hedgerow.forecast._standings import Standings, cumulative_gains, expert_names, gains_of, losses_of
 from hedgerow.forecast.convex import fit_complete_rounds
 from hedgerow.quantiles.scores import PinballScore, uncrossed
 from hedgerow.report import plots
@@ -58,6 +58,10 @@ class QuantileCombination:
             data = Forecasts(self._forecasts[: self.rounds, at], self._outcomes)
             yield data, ForecastLoss("pinball", level), self._predictions[:, at]
 
+    def _mean_gains(self) -> Iterator[Floats]:
+        for blocks in zip(*(losses_of(*level) for level in self._levels()), strict=True):
+            yield np.mean([*map(gains_of, blocks)], axis=0)
+
     def summary(self, by: str | None = None) -> Summary:
         """The mean pinball loss of the combination, the best fixed mixes, the plain mean and each expert.
 
@@ -68,7 +72,7 @@ class QuantileCombination:
         if by is not None:
             _checks.choice("by", by, ["quantile"])
             return Summary(dict(zip(self.quantiles, map(_row_of_level, *self._score), strict=True)), title)
-        standings = Standings.of(block for level in self._levels() for _, block in losses_of(*level))
+        standings = Standings.of(block for level in self._levels() for block in losses_of(*level))
         fits = [fit_complete_rounds(data, loss) for data, loss, _ in self._levels()]
         complete = sum(rounds for _, rounds in fits)
         convex = sum(best.mean_loss * rounds for best, rounds in fits if rounds) / (complete or np.nan)
@@ -83,10 +87,10 @@ class QuantileCombination:
         Both are means over the levels. Returns the gain's axes.
         """
         shown, times = plots.plotted_rounds(self.rounds), time_index.for_axis(self._index, self.rounds)
-        gains = np.mean([cumulative_gains(losses_of(*level), shown) for level in self._levels()], axis=0)
+        gains = cumulative_gains(self._mean_gains, shown)
         weights = (times, self.history["weights"].mean(axis=1)) if self.history else None
         names = expert_names(self.labels, self._weights.shape[1])
-        return plots.plot_gain(times[shown], gains[:, 0], gains[:, 2:], names, "mean pinball", weights, ax)
+        return plots.plot_gain(times[shown], *gains, names, "mean pinball", weights, ax)
 
     def _figures(self) -> Summary:
         figures = {

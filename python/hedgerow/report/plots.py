@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 # More colours than this cannot be told apart.
 _MOST_EXPERTS = 8
-_BEST_EXPERTS = 5
 _MOST_ROUNDS = 1000
 # Narrower stripes of weight than this blur into one another.
 _MOST_STRETCHES = 500
@@ -44,18 +43,22 @@ def _legend(ax: "Axes", entries: Sequence[tuple[Any, Hashable]]) -> None:
         text.set(text=str(label), parse_math=False, usetex=False)
 
 
-def _thinned(times: NDArray[Any], weights: Floats) -> tuple[NDArray[Any], Floats]:
-    """The mean weights over at most `_MOST_STRETCHES` stretches, at each one's middle and at both ends."""
-    edges = np.unique(np.linspace(0, len(weights), _MOST_STRETCHES + 1).astype(int))
-    means = np.add.reduceat(weights, edges[:-1], axis=0) / np.diff(edges)[:, None]
-    return times[np.r_[0, (edges[:-1] + edges[1:]) // 2, -1]], np.vstack([means[0], means, means[-1]])
+def _stretches(rounds: int) -> NDArray[np.intp]:
+    """The edges of at most `_MOST_STRETCHES` stretches of rounds."""
+    return np.unique(np.linspace(0, rounds, _MOST_STRETCHES + 1).astype(np.intp))
 
 
-def _heaviest(weights: Floats) -> list[int]:
-    """The experts whose weights are drawn by themselves, heaviest first."""
-    chosen, peaks = np.argsort(-weights.sum(axis=0), kind="stable")[:_MOST_EXPERTS], weights.max(axis=0)
-    visible = peaks[chosen] >= peaks[chosen].max() / 20 if len(peaks) > _MOST_EXPERTS else slice(None)
-    return [*map(int, chosen[visible])]
+def _thinned(values: Floats, edges: NDArray[np.intp]) -> Floats:
+    """The mean over each stretch, with the first and the last once more for the ends."""
+    return np.pad(np.add.reduceat(values, edges[:-1]) / np.diff(edges), 1, "edge")
+
+
+def _heaviest(weights: Floats, edges: NDArray[np.intp]) -> dict[int, Floats]:
+    """The thinned weights of the experts who are drawn by themselves, heaviest first."""
+    chosen = np.argsort(-weights.sum(axis=0), kind="stable")[:_MOST_EXPERTS].tolist()
+    layers = {expert: _thinned(weights[:, expert], edges) for expert in chosen}
+    least = max(map(np.max, layers.values())) / 20 if weights.shape[1] > _MOST_EXPERTS else 0
+    return {expert: layer for expert, layer in layers.items() if layer.max() >= least}
 
 
 def _weights_below(
@@ -75,13 +78,13 @@ def _weights_below(
     ax.set_xlabel("")
     ax.tick_params(labelbottom=False)
     ax.xaxis.get_offset_text().set_visible(False)
-    times, weights = _thinned(times, np.asarray(weights))
-    experts = _heaviest(weights)
+    weights, edges = np.asarray(weights), _stretches(len(weights))
+    times, experts = times[np.r_[0, (edges[:-1] + edges[1:]) // 2, -1]], _heaviest(weights, edges)
     palette = dict(zip(dict.fromkeys([*coloured, *experts]), _COLOURS, strict=False))
-    layers, colours = [*weights[:, experts].T], [palette[expert] for expert in experts]
+    layers, colours = [*experts.values()], [palette[expert] for expert in experts]
     labels = [names[expert] for expert in experts]
     if (others := weights.shape[1] - len(experts)) > 0:
-        layers.append(weights.sum(axis=1) - weights[:, experts].sum(axis=1))
+        layers.append(_thinned(weights.sum(axis=1), edges) - sum(layers))
         colours.append(_GREY)
         labels.append(f"{others} more")
     areas = below.stackplot(times, layers, colors=colours, linewidth=0)
@@ -136,7 +139,7 @@ def _keep_in_view(ax: "Axes", gain: Floats, others: Floats) -> None:
 def plot_gain(
     times: NDArray[Any],
     gain: Floats,
-    expert_gains: Floats,
+    expert_gains: dict[int, Floats],
     labels: Sequence[Any],
     loss: str,
     weights: tuple[NDArray[Any], Floats] | None = None,
@@ -147,26 +150,22 @@ def plot_gain(
     Args:
         times: K rising numbers, or datetime64 values.
         gain: The plain mean's loss less the combination's, summed up to each of the times.
-        expert_gains: (K, N): the same for each expert.
+        expert_gains: The same for some experts, by their numbers, best first.
         labels: The experts' names.
         loss: The name of the loss.
         weights: Times of their own and a row of weights for each, to be drawn below.
         ax: Where to draw; a new figure by default.
     """
     ax = _axes(ax, f"cumulative gain in {loss} loss\nover the plain mean", tall=weights is not None)
-    # One who never woke has lost nothing, but is not among the best.
-    best = np.lexsort([-expert_gains[-1], ~expert_gains.any(axis=0)])[:_BEST_EXPERTS].tolist()
     entries: list[tuple[Any, Hashable]] = [
         (ax.plot(times, gain, color="black", linewidth=2, zorder=3)[0], "combination"),
         (ax.axhline(0, color="0.4", linestyle="--", linewidth=1), "plain mean"),
     ]
-    for expert, colour in zip(best, _COLOURS, strict=False):
-        entries.append(
-            (ax.plot(times, expert_gains[:, expert], color=colour, linewidth=1)[0], labels[expert])
-        )
-    _keep_in_view(ax, gain, expert_gains[:, best])
+    for (expert, curve), colour in zip(expert_gains.items(), _COLOURS, strict=False):
+        entries.append((ax.plot(times, curve, color=colour, linewidth=1)[0], labels[expert]))
+    _keep_in_view(ax, gain, np.array([*expert_gains.values()]))
     _legend(ax, entries)
     _mark_dates(ax, times)
     if weights is not None:
-        _weights_below(ax, *weights, labels, best)
+        _weights_below(ax, *weights, labels, [*expert_gains])
     return ax
