@@ -76,7 +76,7 @@ def check_forecasts(forecasts: Floats, outcomes: Floats, loss: ForecastLoss, fir
         reason = "log loss needs a probability from 0 to 1, or NaN if missing"
     else:
         unusable, reason = np.abs(forecasts) > _LARGEST, _TOO_LARGE
-    for row, expert in np.argwhere(unusable):
+    for row, expert in np.argwhere(unusable) if unusable.any() else ():
         problem = f"the forecast is {forecasts[row, expert]}; {reason}"
         raise ValueError(f"round {first_round + row}, expert {expert}: {problem}")
     zero = (np.abs(outcomes) < 1 / _LARGEST) & (loss.name == "percentage")

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import lapack, qr_delete, solve_triangular
+from numpy.typing import NDArray
+from scipy.linalg import lapack, qr, qr_delete, solve_triangular
 
 from hedgerow._data import Floats
 from hedgerow.forecast.convex._products import times
@@ -13,6 +14,12 @@ _PANEL = 32
 # OpenBLAS shares a larger panel among threads, which is many times slower on a busy machine.
 _PANEL_VALUES = 1 << 13
 _ROUNDING = 4 * np.finfo(float).eps
+# From this part of the experts on, a mix is found sooner from their triangular factor.
+_LARGE_MIX = 1 / 12
+# No more experts than this join at once, nor more than are in the mix.
+_MOST_JOINING = 128
+# Those who join together must differ from one another by this part, or the factors would lose digits.
+_DISTINCT = 0.1
 
 
 def triangular_factor(blocks: Iterable[Floats], width: int) -> Floats:
@@ -39,16 +46,19 @@ def _absorb(factor: Floats, rows: Floats) -> None:
 def least_squares(errors: Floats, shares: Floats) -> Floats:
     """A multiple of the x >= 0 with `shares @ x == 1` that has the least |errors @ x|.
 
-    That multiple minimises |errors @ x|^2 + (1 - shares @ x)^2. Experts join the mix one at a time,
-    and leave it when their amount falls to 0.
+    That multiple minimises |errors @ x|^2 + (1 - shares @ x)^2. The experts who pull hardest join
+    the mix, and leave it when their amount falls to 0.
     """
     mix, amounts = _Mix(len(errors) + 1), np.zeros(len(shares))
     residual = mix.residual()
     while True:
+        if len(mix.experts) > len(shares) * _LARGE_MIX and len(errors) > len(shares):
+            return least_squares(triangular_factor([errors], len(shares)), shares)
         pulls = residual[0] * shares + times(errors.T, residual[1:])
         pulls[mix.experts] = 0
-        expert = int(pulls.argmax())
-        if pulls[expert] <= 0 or not mix.add(expert, np.append(shares[expert], errors[:, expert])):
+        joining = np.argsort(-pulls, kind="stable")[: np.clip(len(mix.experts), 1, _MOST_JOINING)]
+        joining = joining[pulls[joining] > 0]
+        if not mix.add(joining, np.vstack([shares[joining], errors[:, joining]])):
             return amounts
         kept = _settle(mix, amounts[mix.experts])
         before, residual = residual, mix.residual()
@@ -76,27 +86,31 @@ class _Mix:
         self.experts: list[int] = []
         self._q, self._r = np.empty((height, 0)), np.empty((0, 0))
 
-    def _split(self, vector: Floats) -> tuple[Floats, Floats]:
-        """Its coordinates in Q, and the rest. The second pass keeps a rest that is tiny accurate."""
-        first = times(self._q.T, vector)
-        rest = vector - times(self._q, first)
-        second = times(self._q.T, rest)
-        return first + second, rest - times(self._q, second)
+    def _split(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Their coordinates in Q, and the rest. The second pass keeps a rest that is tiny accurate."""
+        first = self._q.T @ columns
+        rest = columns - self._q @ first
+        second = self._q.T @ rest
+        return first + second, rest - self._q @ second
 
-    def add(self, expert: int, column: Floats) -> bool:
-        """Refuses a column that differs only by rounding from a combination of the others."""
-        coordinates, rest = self._split(column)
-        length = np.linalg.norm(rest)
-        if length <= _ROUNDING * np.linalg.norm(column):
+    def add(self, experts: NDArray[np.intp], columns: Floats) -> bool:
+        """Leaves out any column that differs only by rounding from a combination of the others."""
+        coordinates, rest = self._split(columns)
+        lengths = np.linalg.norm(rest, axis=0)
+        new = np.flatnonzero(lengths > _ROUNDING * np.linalg.norm(columns, axis=0))
+        if not len(new):
             return False
-        self.experts.append(expert)
-        self._q, self._r = np.column_stack([self._q, rest / length]), np.pad(self._r, (0, 1))
-        self._r[:, -1] = np.append(coordinates, length)
+        q, r, order = qr(rest[:, new] / lengths[new], mode="economic", pivoting=True, check_finite=False)
+        count = int(np.sum(np.abs(np.diag(r)) > _DISTINCT))
+        new = new[order[:count]]
+        self.experts += experts[new].tolist()
+        self._q, self._r = np.asfortranarray(np.hstack([self._q, q[:, :count]])), np.pad(self._r, (0, count))
+        self._r[:, -count:] = np.vstack([coordinates[:, new], r[:count, :count] * lengths[new]])
         return True
 
     def drop(self, position: int) -> None:
         del self.experts[position]
-        q, r = qr_delete(self._q, self._r, position, which="col", check_finite=False)
+        q, r = qr_delete(self._q, self._r, position, which="col", overwrite_qr=True, check_finite=False)
         self._q, self._r = q[:, : len(self.experts)], r[: len(self.experts)]
 
     def best_amounts(self) -> Floats:
