@@ -8,9 +8,11 @@ while the loss still falls, as Barrodale and Roberts do, so the number of steps 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr_delete, qr_insert, solve_triangular
+from numpy.typing import NDArray
+from scipy.linalg import qr, qr_delete, qr_insert, solve_triangular
 
 from hedgerow._data import Floats
+from hedgerow.forecast.convex._interior import guess_vertex
 from hedgerow.forecast.convex._products import times
 
 _ROUNDING = 4 * np.finfo(float).eps
@@ -18,16 +20,23 @@ _ROUNDING = 4 * np.finfo(float).eps
 _TIE_BREAK = 1e-150
 # Only the nearest changes of sign are sorted: at first this many, and then this many times more.
 _NEAREST = 32
+# A guess takes about as long as this many steps, and one more for every three experts.
+_STEPS_OF_A_GUESS = 90
+# A guessed basis whose pivots differ by more than this is singular but for rounding.
+_WIDEST_PIVOTS = 1e8
 
 
 def least_deviations(errors: Floats, shares: Floats, under: float, over: float) -> Floats:
-    """The x >= 0 with `shares @ x == 1` whose `errors @ x` has the least loss. No error exceeds 1 in size.
+    """The x >= 0 with `shares @ x == 1` whose `errors @ x` has the least loss. Errors are near 1 in size.
 
     `under` and `over` are the loss's slopes below and above 0.
     """
-    vertex = _Vertex(errors, shares, under, over)
+    vertex, (rounds, width), steps = _Vertex(errors, shares, under, over), errors.shape, 0
     while (edge := vertex.edge_down()) is not None:
         vertex.follow(edge)
+        # A mix of a few experts is found sooner without a guess, whose time grows as the square of all.
+        if (steps := steps + 1) == _STEPS_OF_A_GUESS + width // 3 and width <= 2 * rounds:
+            vertex.jump(*guess_vertex(errors, shares, under, over))
     return vertex.amounts
 
 
@@ -46,12 +55,21 @@ class _Vertex:
         self._errors, self._shares, self._under, self._over = errors, shares, under, over
         self._noise = _ROUNDING * np.array([np.abs(column).sum() for column in errors.T])
         self._random = np.random.default_rng(0)
-        first = int(shares.argmax())
-        self._experts, self._pinned = [first], np.empty(0, np.intp)
-        self.amounts: Floats = np.eye(1, len(shares), first)[0] / shares[first]
-        self._residuals = errors[:, first] * self.amounts[first]
-        # The QR of the basis, which has a `_column` for each expert in the mix.
-        self._q, self._r = np.ones((1, 1)), self._column(first)[:, None]
+        self.jump(shares.argmax(0, keepdims=True), np.empty(0, np.intp))
+
+    def jump(self, experts: NDArray[np.intp], pinned: NDArray[np.intp]) -> None:
+        """Goes to the vertex of these experts and rounds, if they make one. With ties they may not."""
+        # The basis has a `_column` for each expert in the mix.
+        q, r = qr(np.vstack([self._shares[experts], self._errors[np.ix_(pinned, experts)]]))
+        pivots, amounts = np.abs(np.diag(r)), np.zeros(len(self._shares))
+        if pivots.min() * _WIDEST_PIVOTS <= pivots.max():
+            return
+        amounts[experts] = solve_triangular(r, q[0])
+        if amounts.min() >= 0:
+            self._experts: list[int] = experts.tolist()
+            self._pinned, self._q, self._r = pinned, q, r
+            self.amounts: Floats = amounts
+            self._residuals = times(self._errors, amounts)
 
     def _column(self, expert: int) -> Floats:
         return np.append(self._shares[expert], self._errors[self._pinned, expert])
