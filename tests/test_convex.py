@@ -6,6 +6,8 @@ from learners import assert_close
 from scipy import optimize
 
 import hedgerow as hr
+from hedgerow.forecast.convex._interior import guess_vertex
+from hedgerow.forecast.convex._simplex import least_deviations
 
 every_loss = pytest.mark.parametrize(
     "loss",
@@ -17,6 +19,9 @@ AWKWARD = {
     "plain": lambda rng: rng.normal(size=(300, 8)) + rng.normal(size=(300, 1)),
     "more experts than rounds": lambda rng: rng.normal(size=(6, 40)) + 1,
     "several panels": lambda rng: rng.normal(size=(90, 70)) + 0.3,
+    "a large mix": lambda rng: rng.normal(size=(200, 140)),
+    "a large mix with twins": lambda rng: rng.normal(size=(150, 60))[:, np.arange(80) % 60],
+    "a large mix with ties": lambda rng: rng.integers(-2, 3, (150, 60)) / 4,
     "one round": lambda rng: rng.normal(size=(1, 3)),
     "one expert": lambda rng: rng.normal(size=(9, 1)),
     "yes or no": lambda rng: rng.integers(0, 2, (300, 12)) - rng.integers(0, 2, (300, 1)),
@@ -57,8 +62,35 @@ def test_the_best_mix_is_as_good_as_scipys(kind, loss):
         best = hr.best_convex(forecasts, outcomes, **loss)
         assert best.weights.min() >= 0
         assert_close(best.weights.sum(), 1)
-        for weights in (best.weights, scipys_weights(errors, outcomes, **loss)):
-            assert_close(best.mean_loss, mean_loss(forecasts @ weights, outcomes, loss))
+        assert_close(best.mean_loss, mean_loss(forecasts @ best.weights, outcomes, loss))
+        scipys = mean_loss(forecasts @ scipys_weights(errors, outcomes, **loss), outcomes, loss)
+        # Its linear programs stop a little short.
+        assert scipys * (1 - 1e-7) - 1e-12 <= best.mean_loss <= scipys * (1 + 1e-9) + 1e-12
+
+
+@pytest.mark.parametrize("quantile", [0.05, 0.5])
+def test_the_guess_is_the_best_vertex(quantile):
+    errors = np.random.default_rng(0).uniform(-1, 1, (120, 50))
+    weights = scipys_weights(errors, np.ones(120), "pinball", quantile)
+    experts, rounds = guess_vertex(errors, np.ones(50), -quantile, 1 - quantile)
+    assert sorted(experts) == np.flatnonzero(weights > 1e-9).tolist()
+    assert sorted(rounds) == np.flatnonzero(np.abs(errors @ weights) < 1e-9).tolist()
+
+
+@pytest.mark.parametrize("quantile", [0.01, 0.5])
+@pytest.mark.parametrize("kind", ["normal", "heavy tails", "ties", "rare misses"])
+def test_folding_many_rounds_loses_nothing(kind, quantile):
+    rng = np.random.default_rng(0)
+    errors = {
+        "normal": rng.normal(size=(30_000, 4)),
+        "heavy tails": rng.standard_cauchy((30_000, 4)),
+        "ties": rng.integers(-2, 3, (30_000, 4)),
+        "rare misses": rng.normal(size=(30_000, 4)) * (rng.random((30_000, 4)) < [1e-4, 1e-4, 0.01, 0.5]),
+    }[kind]
+    errors = errors / np.abs(errors).max()
+    best = hr.best_convex(errors, np.zeros(30_000), "pinball", quantile)
+    residuals = errors @ least_deviations(errors, np.ones(4), -quantile, 1 - quantile)
+    assert_close(best.mean_loss, np.mean(residuals * ((residuals > 0) - quantile)), atol=0)
 
 
 def test_the_best_mix_is_no_worse_than_the_mean():

@@ -13,6 +13,11 @@ from hedgerow._data import Floats, Labels
 from hedgerow._data.forecast_loss import ForecastLoss, likelihood
 from hedgerow._data.forecasts import Forecasts
 
+# Beyond this many experts, reducing their errors to a square matrix takes longer than finding a small mix.
+_FEW_EXPERTS = 128
+# But more errors than this, which is 512 MB, are reduced all the same.
+_MOST_HELD = 1 << 26
+
 
 class BestConvex(NamedTuple):
     mean_loss: float
@@ -35,7 +40,8 @@ def best_convex(
     """
     data, scoring = Forecasts(forecasts, outcomes), ForecastLoss.checked(loss, quantile)
     for start, block, known in data.scored(scoring):
-        missing = np.isnan(block)
+        if not (missing := np.isnan(block)).any():
+            continue
         for row, expert in np.argwhere(missing & ~(missing.all(axis=1) | np.isnan(known))[:, None]):
             raise ValueError(
                 f"round {start + row}, expert {expert}: the forecast is missing; a fixed mix needs them all"
@@ -53,7 +59,8 @@ def fit_complete_rounds(data: Forecasts, loss: ForecastLoss) -> tuple[BestConvex
         for _, forecasts, outcomes in data.scored(loss):
             # As the weights sum to 1, the mix's error is the mix of the errors.
             errors = forecasts - outcomes[:, None]
-            complete = ~np.isnan(errors).any(axis=1)
+            missing = np.isnan(errors)
+            complete = ~missing.any(axis=1) if missing.any() else slice(None)
             yield errors[complete], outcomes[complete]
 
     rounds, width = sum(len(errors) for errors, _ in blocks()), data.matrix.width
@@ -83,25 +90,24 @@ def _likeliest(chances: Floats) -> Floats:
 
 
 def _solve(parts: Iterator[Floats], rounds: int, width: int, loss: ForecastLoss) -> Floats:
+    from hedgerow.forecast.convex._folding import least_deviations_of_many
     from hedgerow.forecast.convex._least_squares import least_squares, triangular_factor
-    from hedgerow.forecast.convex._simplex import least_deviations
 
-    if loss.name == "square" and rounds > width:
+    if loss.name == "square" and rounds > width and (width <= _FEW_EXPERTS or rounds * width > _MOST_HELD):
         errors = triangular_factor(parts, width)
     else:
         errors = _stacked(parts, rounds, width)
 
     # Columns are brought to one size, so that neither the units nor one wild expert matter.
-    sizes = np.array([np.abs(column).max() for column in errors.T])
+    sizes = np.maximum(errors.max(axis=0), -errors.min(axis=0))
     if not sizes.all():
         return np.asarray((sizes == 0) / np.sum(sizes == 0))
-    for column, size in zip(errors.T, sizes, strict=True):
-        column /= size
+    errors /= sizes
     shares = sizes.min() / sizes
     if loss.name == "square":
         amounts = least_squares(errors, shares)
     else:
-        amounts = least_deviations(errors, shares, *loss.slopes(1.0))
+        amounts = least_deviations_of_many(errors, shares, *loss.slopes(1.0))
     weights: Floats = shares * amounts / (shares @ amounts)
     return weights
 
