@@ -403,3 +403,13 @@ def test_arrays_and_dicts_import_no_frame_library():
         "print(*{'narwhals', 'pandas', 'pyarrow', 'xarray'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""
+
+
+def test_arrow_floats_may_be_sliced_chunked_and_null():
+    columns = {
+        "a": pa.array([9, None, 1, 2, None], pa.float32()),
+        "b": pa.array([9, 3, None, 4, 5], pa.float64()),
+    }
+    table = pa.table(columns)
+    chunked = pa.concat_tables([table[1:3], table[:0], table[3:]])
+    assert hr.Combiner().predict(chunked).to_pylist() == [3, 1, 3, 5]

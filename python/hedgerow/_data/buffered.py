@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 _PIECE_VALUES = 1 << 21
 
 
-def piece_rows(width: int) -> int:
-    return max(1, _PIECE_VALUES // max(width, 1))
+def piece_rows(width: int, least: int = 1) -> int:
+    return max(least, _PIECE_VALUES // max(width, 1))
 
 
 class Buffered:
     """No piece cuts one of the `chunks`, since a lazy array computes a whole chunk for any part of it."""
 
-    def __init__(self, source: Any, chunks: Sequence[int] = ()) -> None:
+    def __init__(self, source: Any, chunks: Sequence[int] = (), least_rows: int = 1) -> None:
         rounds, width = source.shape
-        self._source, self._edges, least = source, [0], piece_rows(width)
+        self._source, self._edges, least = source, [0], piece_rows(width, least_rows)
         for edge in itertools.accumulate(chunks) if chunks else range(least, rounds, least):
             if self._edges[-1] + least <= edge < rounds:
                 self._edges.append(edge)

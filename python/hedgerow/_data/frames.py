@@ -14,6 +14,11 @@ from hedgerow._data.row_numbers import refuse_row_numbers
 from hedgerow._data.series import as_floats, is_beyond_numpy, series_values
 from hedgerow._data.time_index import DateColumn
 
+# Slicing a frame in memory costs microseconds for each column, which this many rounds repay.
+_ROWS_OF_A_SLICE = 256
+# As Polars and Arrow spell them.
+_FLOATS = frozenset({"Float64", "Float32", "double", "float"})
+
 
 class Frame(ABC):
     """A table with a row for each round and a column for each expert."""
@@ -23,6 +28,8 @@ class Frame(ABC):
     index: Any = None
     #: For a lazy table, the lengths of the stretches of rounds that are computed together.
     chunks: Sequence[int] = ()
+    #: The fewest rounds to read at once, however wide they are.
+    least_rows = 1
 
     def _admit(
         self, names: list[Any] | None, doubtful: Iterable[int], name: str, known: Labels | None
@@ -65,6 +72,8 @@ class Frame(ABC):
 
 
 class PandasFrame(Frame):
+    least_rows = _ROWS_OF_A_SLICE
+
     def __init__(self, frame: Any, name: str, known: Labels | None) -> None:
         self._frame, self.shape, self.index = frame, frame.shape, frame.index
         dtypes = frame.dtypes.tolist()
@@ -97,23 +106,29 @@ class PandasFrame(Frame):
 class ColumnarFrame(Frame):
     """A frame whose column names are text, such as Polars' or Arrow's."""
 
+    least_rows = _ROWS_OF_A_SLICE
+
     def __init__(self, frame: Any, name: str, known: Labels | None) -> None:
         import narwhals as nw
 
-        if is_a(frame, "pyarrow", "Table"):
-            frame, self.index = _without_index(_without_date64(frame))
-        self._frame = nw.from_native(frame, eager_only=True)
-        schema = self._frame.schema
+        if is_arrow := is_a(frame, "pyarrow", "Table"):
+            frame, self.index = _without_index(frame)
+        # Narwhals takes long over a wide frame's types, so it is asked only about those that are not floats.
+        types = [*map(str, frame.schema.types if is_arrow else frame.dtypes)]
+        others = [at for at, kind in enumerate(types) if kind not in _FLOATS]
+        self._frame = nw.from_native(_without_date64(frame, types) if is_arrow else frame, eager_only=True)
+        names, schema = self._frame.columns, self._frame[:, others].schema if others else {}
         if self.index is None and (dates := _date_column(schema)) is not None:
             self.index = DateColumn.of(self._frame.get_column(dates))
             self._frame = self._frame.drop(dates)
+            names.remove(dates)
             del schema[dates]
-        self.shape, dtypes = self._frame.shape, schema.dtypes()
+        self.shape, self._is_arrow_floats = self._frame.shape, is_arrow and not schema
         self._is_plain = all(
-            kind.is_numeric() and not is_beyond_numpy(kind) for kind in one_of_each_type(dtypes)
+            kind.is_numeric() and not is_beyond_numpy(kind) for kind in one_of_each_type([*schema.values()])
         )
-        doubtful = () if self._is_plain else (at for at, kind in enumerate(dtypes) if not kind.is_numeric())
-        self._admit(schema.names(), doubtful, name, known)
+        doubtful = (at for at, name in enumerate(names) if name in schema and not schema[name].is_numeric())
+        self._admit(names, () if self._is_plain else doubtful, name, known)
 
     def _column(self, position: int) -> NDArray[Any]:
         return np.asarray(series_values(self._frame.get_column(self._names[position]).to_native()))
@@ -122,6 +137,10 @@ class ColumnarFrame(Frame):
         import narwhals as nw
 
         part = self._frame if span == slice(0, self.shape[0]) else self._frame[span]
+        if self._is_arrow_floats:
+            batches = part.to_native().to_batches()
+            tensors = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches]
+            return tensors[0] if len(tensors) == 1 else np.concatenate(tensors)
         if self._is_plain and (values := part.to_numpy()).dtype.kind != "O":
             return values
         return self._stack(
@@ -150,12 +169,12 @@ def _date_column(schema: Any) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def _without_date64(table: Any) -> Any:
+def _without_date64(table: Any, types: list[str]) -> Any:
     """Narwhals does not know that type, which is laid out as times in milliseconds are."""
     import pyarrow as pa
 
-    for at, kind in enumerate(table.schema.types):
-        if pa.types.is_date64(kind):
+    for at, kind in enumerate(types):
+        if kind == "date64[ms]":
             table = table.set_column(at, table.field(at).name, table[at].cast(pa.timestamp("ms")))
     return table
 
@@ -163,7 +182,7 @@ def _without_date64(table: Any) -> Any:
 def _without_index(table: Any) -> tuple[Any, Any]:
     """Splits off the index that pandas stores among an Arrow table's columns."""
     stored = (table.schema.pandas_metadata or {}).get("index_columns", ())
-    names = [name for name in stored if name in table.column_names]
+    names = [name for name in stored if isinstance(name, str) and name in table.column_names]
     if not names:
         return table, None
     return table.drop_columns(names), table.select(names).to_pandas().index

@@ -45,7 +45,7 @@ def plain_label(name: Any) -> Hashable:
 
 def is_numbering(labels: Sequence[Any]) -> bool:
     """Whether these are the integers from 0 to N - 1, in any order."""
-    integers = all(isinstance(label, int) and not isinstance(label, bool) for label in labels)
+    integers = all(issubclass(kind, int) and kind is not bool for kind in {*map(type, labels)})
     return integers and sorted(labels) == list(range(len(labels)))
 
 
@@ -77,6 +77,11 @@ def _find(known: Labels, labels: Labels) -> list[int] | None:
     return order
 
 
+def _are_the_same(known: Labels, labels: Labels) -> bool:
+    """A quick look, which spares a wide frame the search. Other types may not compare plainly."""
+    return {*map(type, labels), *map(type, known)} <= {str, int} and known == labels
+
+
 def position_of(label: Hashable, known: Labels) -> int | None:
     """Where one label is, in any spelling that `match` would take."""
     with suppress(KeyError):
@@ -105,8 +110,10 @@ def match(names: Iterable[Any], known: Labels | None, name: str) -> Match:
         raise ValueError(f"{name} has the label {Counter(labels).most_common(1)[0][0]!r} more than once")
     if known is None and not is_numbering(labels):
         return Match(labels, None, by_name=True)
+    known = tuple(range(len(labels))) if known is None else known
+    if _are_the_same(known, labels):
+        return Match(known, None, by_name=True)
     in_order = list(range(len(labels)))
-    known = tuple(in_order) if known is None else known
     if (order := _find(known, labels)) is not None:
         return Match(known, None if order == in_order else order, by_name=True)
     # If some of the numbers are names too, as among experts 1 to N, they could mean either.

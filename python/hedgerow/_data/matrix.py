@@ -144,9 +144,10 @@ def _labelled_list_matrix(data: Sequence[Any], name: str, known: Labels | None) 
 
 def _frame_matrix(data: Any, name: str, known: Labels | None) -> Matrix:
     frame = open_frame(data, name, known)
-    (rounds, width), source = frame.shape, Buffered(frame, frame.chunks)
+    (rounds, width), source = frame.shape, Buffered(frame, frame.chunks, frame.least_rows)
+    block_rows = piece_rows(width, frame.least_rows)
     return Matrix(
-        source, name, rounds, width, piece_rows(width), frame.match.labels, [frame.match], frame.index, frame
+        source, name, rounds, width, block_rows, frame.match.labels, [frame.match], frame.index, frame
     )
 
 

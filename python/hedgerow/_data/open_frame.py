@@ -17,6 +17,11 @@ def open_frame(data: Any, name: str, known: Labels | None) -> Frame:
         import pyarrow as pa
 
         data = pa.table(data)
+    # Narwhals would go through all the columns to say the same.
+    if is_a(data, "pandas", "DataFrame"):
+        return PandasFrame(data, name, known)
+    if is_a(data, "pyarrow", "Table"):
+        return ColumnarFrame(data, name, known)
 
     import narwhals as nw
 
