@@ -10,6 +10,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from decimal import Decimal, getcontext
 from functools import partial
+from importlib import import_module
+from itertools import repeat
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -99,6 +101,85 @@ def memory():
     print(f"Played a mapped file of {rounds * 8e-6:.0f} GB, more than the machine's memory, within 500 MB.")
 
 
+def forecasts_of(rounds, n, shared=0):
+    """With independent errors nearly everyone is in the best mix, and with `shared` ones only a few."""
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=(rounds, n))
+    errors += rng.normal(size=(rounds, shared)) @ (2 * rng.random((shared, n)))
+    return errors, np.zeros(rounds)
+
+
+def best_path(rounds, switches):
+    return partial(hr.best_sequence, np.random.default_rng(0).random((rounds, 10)), switches)
+
+
+def best_mix(loss, rounds, n, shared=0):
+    return partial(hr.best_convex, *forecasts_of(rounds, n, shared), loss)
+
+
+def plot(rounds, n):
+    return hr.Combiner().run(*forecasts_of(rounds, n)).plot
+
+
+def predictions(waiting):
+    (combiner := hr.Combiner()).run(*forecasts_of(waiting, 5), delay=waiting)
+    return lambda: [combiner.predict([1, 2, 3, 4, 5]) for _ in range(1000)]
+
+
+def stream(rounds):
+    return partial(hr.Hedge(5).run, repeat(np.arange(5.0), rounds), record="loss")
+
+
+def wide_frame(library, n):
+    columns = dict(zip(map(str, range(n)), np.random.default_rng(0).random((n, 100)), strict=True))
+    module = import_module(library)
+    frame = module.table(columns) if library == "pyarrow" else module.DataFrame(columns)
+    return partial(LEARNERS["FixedShare"](n).run, frame)
+
+
+# A call, with a size that is ten times as large in its second form.
+GROWING = {
+    "`best_sequence` with the path, N = 10, T = 10,000; 1,000 switches": lambda by: best_path(
+        10**4, 1000 * by
+    ),
+    "`best_convex`, square loss, T = 10,000, a small mix; 100 experts": lambda by: best_mix(
+        "square", 10**4, 100 * by, 5
+    ),
+    "the same with nearly everyone in the mix": lambda by: best_mix("square", 10**4, 100 * by),
+    "`best_convex`, absolute loss, T = 10,000, a small mix; 30 experts": lambda by: best_mix(
+        "absolute", 10**4, 30 * by, 5
+    ),
+    "the same loss with nearly everyone in the mix": lambda by: best_mix("absolute", 10**4, 30 * by),
+    "`best_convex`, absolute loss, N = 10; 100,000 rounds": lambda by: best_mix("absolute", 10**5 * by, 10),
+    "`Combination.plot`, T = 1,000; 10,000 experts": lambda by: plot(1000, 10**4 * by),
+    "1,000 calls of `predict`; 100,000 outcomes waiting": lambda by: predictions(10**5 * by),
+    '`run` on an iterator with `record="loss"`; 20,000 rounds': lambda by: stream(20_000 * by),
+    "`run` on 100 rounds in pandas; 10,000 columns": lambda by: wide_frame("pandas", 10**4 * by),
+    "the same in Polars": lambda by: wide_frame("polars", 10**4 * by),
+    "the same in Arrow": lambda by: wide_frame("pyarrow", 10**4 * by),
+}
+
+
+def grown(name, by):
+    """The time and the peak memory beyond the input. A first call loads the libraries."""
+    GROWING[name](1)()
+    call = GROWING[name](by)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_bytes()
+    return timed(call), peak_bytes() - before
+
+
+def growth():
+    """Each call at the size after its semicolon, and at ten times that."""
+    print("| | ms | MB | ten times the size: ms | MB |\n|---|--:|--:|--:|--:|")
+    for name in GROWING:
+        cells = (
+            f"{seconds * 1e3:,.0f} | {peak / 1e6:.0f}"
+            for seconds, peak in (alone(grown, name, by) for by in (1, 10))
+        )
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
 def worst_error(found, exact):
     return max(
         abs(float(Decimal(float(value)) / truth - 1)) for value, truth in zip(found, exact, strict=True)
@@ -140,7 +221,7 @@ def accuracy():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (simulations, grid, memory, accuracy)}
+    sections = {section.__name__: section for section in (simulations, grid, memory, growth, accuracy)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
