@@ -9,8 +9,8 @@ demo: .venv/built
 	$(BIN)/python examples/stocks.py
 
 test: .venv/built .venv/group-test
-	cargo test --locked -p hedgerow-core
-	$(BIN)/pytest -q
+	cargo test --locked -p hedgerow-core --lib
+	$(BIN)/pytest -q --numprocesses=auto
 
 # mypy reads the types of the packages that the tests install.
 lint: .venv/built .venv/group-test .venv/group-lint
