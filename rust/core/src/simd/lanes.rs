@@ -2,7 +2,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-/// Lanes in the widest vector. It is the same on every CPU, so sums are taken in the same order.
+/// Lanes in the widest vector. It is the same on every CPU, and so is the layout of all state.
 pub const WIDEST: usize = 8;
 
 /// Room for the lanes of any vector, to carry them past code that is not generic.

@@ -60,10 +60,10 @@ pub trait Cpu {
     type Two: Lanes;
     type Four: Lanes;
     type Eight: Lanes;
+    /// The best for a loop over memory. Where eight take two registers, too few are left for constants.
+    type Usual: Lanes;
     /// Whether its registers have room for a few columns. Code that tries takes long to build.
     const IS_ROOMY: bool;
-    /// Whether a vector of eight is one register, so that a narrower one saves nothing.
-    const HOLDS_EIGHT: bool;
 }
 
 /// Private, so that [`dispatch`] is the only way to a vector.
@@ -71,7 +71,7 @@ pub trait Cpu {
 struct Detected<S>(PhantomData<S>);
 
 macro_rules! cpus {
-    ($($simd:ty: roomy $is_roomy:expr, eight $holds_eight:expr;)*) => {$(
+    ($($simd:ty: usual $usual:ident, roomy $is_roomy:expr;)*) => {$(
         impl Proof for Detected<$simd> {
             type Simd = $simd;
             // SAFETY: only `dispatch` names this type, and only for a level that the CPU has.
@@ -82,14 +82,14 @@ macro_rules! cpus {
             type Two = Pack<Self, f64x2<$simd>>;
             type Four = Pack<Self, f64x4<$simd>>;
             type Eight = Pack<Self, f64x8<$simd>>;
+            type Usual = Self::$usual;
             const IS_ROOMY: bool = $is_roomy;
-            const HOLDS_EIGHT: bool = $holds_eight;
         }
     )*};
 }
-cpus!(Baseline: roomy cfg!(target_arch = "aarch64"), eight false;);
+cpus!(Baseline: usual Four, roomy cfg!(target_arch = "aarch64"););
 #[cfg(target_arch = "x86_64")]
-cpus!(Avx2: roomy true, eight false; Avx512: roomy true, eight true;);
+cpus!(Avx2: usual Four, roomy true; Avx512: usual Eight, roomy true;);
 
 /// Work that is compiled for each level. It switches the instructions on with [`Lanes::enter`].
 pub trait Job {

@@ -84,13 +84,13 @@ impl<'a, T: Task<'a>> Job for Call<'_, '_, 'a, T> {
                 ..=2 => self.on::<Alone<C::Two, 1, false>>(),
                 3..=4 => self.on::<Alone<C::Four, 1, false>>(),
                 5..=8 => self.on::<Alone<C::Eight, 1, false>>(),
-                9..=12 if const { !C::HOLDS_EIGHT } => self.on::<Alone<C::Four, 3, false>>(),
+                9..=12 if const { C::Usual::LEN == 4 } => self.on::<Alone<C::Four, 3, false>>(),
                 _ => self.on::<Alone<C::Eight, 2, false>>(),
             }
         } else if const { T::IN_TILES } && length > TILE {
-            self.on::<Alone<C::Eight, 0, true>>()
+            self.on::<Alone<C::Usual, 0, true>>()
         } else {
-            self.on::<Alone<C::Eight, 0, false>>()
+            self.on::<Alone<C::Usual, 0, false>>()
         }
     }
 }
