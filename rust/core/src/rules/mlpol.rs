@@ -8,7 +8,7 @@ use super::rule::{ForecastFeedback, FullFeedback, Kept, Now, Number, Rule, Start
 use crate::error::Result;
 use crate::input::Interval;
 use crate::simd::{Lanes, rarely};
-use crate::sweep::{At, Column, Experts, FOUR_VECTORS, Layout, Max, Min, Sum, sweep};
+use crate::sweep::{At, Column, Experts, Layout, Max, Min, Sum, TWO_VECTORS, sweep};
 
 const REGRET: Column = column(0);
 const SQUARES: Column = column(1);
@@ -64,7 +64,7 @@ fn learn<L: Layout>(
 
 impl FullFeedback for MLpol {
     type Notes<X: Lanes> = ();
-    const IN_REGISTERS: usize = FOUR_VECTORS;
+    const IN_REGISTERS: usize = TWO_VECTORS;
 
     #[inline(always)]
     fn round<L: Layout, const PACE: u8>(self, experts: &mut Experts<L>, now: &mut Now<Self, L::X>) -> L::X {
@@ -91,7 +91,7 @@ impl FullFeedback for MLpol {
 }
 
 impl ForecastFeedback for MLpol {
-    const MIXES_IN_REGISTERS: usize = FOUR_VECTORS;
+    const MIXES_IN_REGISTERS: usize = TWO_VECTORS;
     const WITH_ANY_OPTIONS: bool = true;
 
     #[inline(always)]
