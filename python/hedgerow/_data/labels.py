@@ -27,6 +27,12 @@ class Match(NamedTuple):
         """A row or a block, in the experts' order."""
         return values if self.order is None else values[..., self.order]
 
+    def arrange_beside(self, values: NDArray[Any], theirs: "Match") -> NDArray[Any]:
+        """Values that came with this input. Without names of their own, they are in its order."""
+        # A wrong length is left for the caller to name.
+        follows = not theirs.by_name and values.shape[-1] == len(self.order or ())
+        return self.arrange(values) if follows else values
+
 
 def _plain(names: Iterable[Any]) -> Labels:
     """NumPy's integers and strings become Python's. Other labels stay as they were given."""

@@ -75,9 +75,7 @@ def as_vector(data: Any, name: str) -> Floats:
 def as_row_beside(leader: Match, data: Any, name: str) -> tuple[Floats, Labels | None]:
     """A row that came with other data. It is matched by name, or else taken to be in that data's order."""
     row, matched = read_row(data, name, leader.labels)
-    # A wrong length is left for the caller to name.
-    follows = not matched.by_name and len(row) == len(leader.order or ())
-    return leader.arrange(row) if follows else row, matched.labels
+    return leader.arrange_beside(row, matched), matched.labels
 
 
 def as_rows(

@@ -227,8 +227,7 @@ def read_rows(data: Any, name: str, known: Labels | None) -> tuple[Floats, Match
 def read_rows_beside(leader: Match, data: Any, name: str) -> tuple[Floats, Match]:
     """Rows that came with other data. They are matched by name, or else taken to be in that data's order."""
     rows, matched = read_rows(data, name, leader.labels)
-    follows = not matched.by_name and rows.shape[-1] == len(leader.order or ())
-    return as_plain(leader.arrange(rows)) if follows else rows, matched
+    return as_plain(leader.arrange_beside(rows, matched)), matched
 
 
 def read_round(data: Any, name: str, known: Labels | None, members: int) -> tuple[Floats, Match]:

@@ -26,7 +26,7 @@ impl CombinerBatchEngine {
 fn one_round<'a>(rows: &'a Bound<PyAny>, members: usize) -> PyResult<Matrix<'a>> {
     match arrays::plain_rows(rows) {
         Some((values, [count, width])) if count == members && width > 0 => {
-            Ok(Matrix { rounds: 1, member_stride: width, ..Matrix::from_rows(values, width) })
+            Ok(Matrix::one_round(values, width, false))
         }
         _ => Err(PyValueError::new_err(format!("expected a contiguous row for each of {members} members"))),
     }

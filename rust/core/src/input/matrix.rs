@@ -76,7 +76,7 @@ impl<'a> Matrix<'a> {
 
     /// One row for each learner, or a single one for all.
     #[inline]
-    pub(crate) fn one_round(rows: &'a [f64], width: usize, payoffs: bool) -> Self {
+    pub fn one_round(rows: &'a [f64], width: usize, payoffs: bool) -> Self {
         let member_stride = if rows.len() == width { 0 } else { width };
         Self { rounds: 1, member_stride, payoffs, ..Self::from_rows(rows, width) }
     }
