@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import hedgerow as hr
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block may be followed by what it prints.
@@ -39,3 +41,9 @@ def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert printed
     assert not re.search(r"\bnan\b", printed)
+
+
+def test_the_reference_is_what_the_docstrings_say():
+    maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    assert {*" ".join(maker["SECTIONS"].values()).split(), "__version__"} == {*hr.__all__}
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "run docs/make_reference.py"

@@ -20,12 +20,15 @@ class Environment(ABC):
     """A source of losses that is generated as it is played, so that no matrix is stored.
 
     A subclass may set the parameters. `simulate` refuses one that overrides `sample` or `path`.
+
+    Attributes:
+        n_experts: The number of experts.
+        labels: The experts' names, in the order of the columns of `sample`, if the parameters had any.
+        switches: How often the planted path changes expert; None if there is no such path.
     """
 
     n_experts: int
-    #: The experts' names, in the order of the columns of `sample`; None unless the parameters had any.
     labels: Labels | None = None
-    #: How often the planted path changes expert; None if there is no such path.
     switches: int | None = None
     #: At least the spread of any round's losses.
     _spread: ClassVar[float] = 1.0

@@ -43,7 +43,8 @@ def best_sequence(
     """The sequence of experts with the least total loss among those with at most `switches` switches.
 
     It takes O(T N switches) time for (T, N) losses. A loss of +inf bars an expert from that round.
-    With `payoffs` in their place, it finds the greatest total payoff.
+    With `payoffs` in their place, it finds the greatest total payoff. The result has `loss`, `path`,
+    `loss_by_switches` and `labels`, and likewise `payoff` and `payoff_by_switches`.
 
     >>> best = best_sequence([[0, 1], [1, 0], [1, 0]], switches=1)
     >>> best.loss, best.path, best.loss_by_switches

@@ -46,9 +46,9 @@ class Combiner(Saveable, Changeable):
     predicts and does not learn. Labelled forecasts are matched by name to the first ones.
 
     Args:
-        learner: `Hedge`, `FixedShare`, `MLpol` or `BOA`, which is copied. By default `MLpol`,
-            sized by the first forecasts.
-        loss: "square", "absolute", "percentage", "pinball", or "log" for probabilities of 0 or 1.
+        learner: `Hedge`, `FixedShare`, `MLpol`, `BOA` or `RegretMatching`, which is copied. By default
+            `MLpol`, sized by the first forecasts.
+        loss: "square", "absolute", "percentage", "pinball", or "log" for probabilities of an event.
         gradient: Whether to learn from the loss's slope at the prediction, which lets the mix
             compete with the best fixed mix and not only with the best expert.
         quantile: The quantile that the pinball loss aims at. A list of them makes a `QuantileCombiner`.
@@ -157,6 +157,7 @@ class Combiner(Saveable, Changeable):
 
     @property
     def labels(self) -> Labels | None:
+        """The experts' names, from the first input that had any. Later ones are matched to them."""
         return self._labels
 
     @property

@@ -45,6 +45,7 @@ class CombinerRegressor(base.Ensemble[base.Regressor], base.Regressor):
 
     @property
     def combiner(self) -> Combiner:
+        """The combiner that holds the weights."""
         return self._combiner
 
     def predict_one(self, x: dict[Any, Any]) -> float:

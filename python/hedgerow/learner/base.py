@@ -132,6 +132,7 @@ class Learner(Saveable, Changeable, Player[Result]):
 
     @property
     def n_experts(self) -> int:
+        """The number of experts."""
         return self._spec.n_experts
 
     @property
@@ -141,6 +142,7 @@ class Learner(Saveable, Changeable, Player[Result]):
 
     @property
     def backend(self) -> str:
+        """Which plays the rounds: "rust" or "numpy"."""
         return self._backend
 
     @property
@@ -150,6 +152,7 @@ class Learner(Saveable, Changeable, Player[Result]):
 
     @property
     def rounds(self) -> int:
+        """The rounds played so far."""
         return self._engine.rounds()
 
     @property
@@ -159,6 +162,7 @@ class Learner(Saveable, Changeable, Player[Result]):
 
     @property
     def total_payoff(self) -> float:
+        """The negated `total_loss`; for a bandit that gets rewards, their sum."""
         return 0.0 - self.total_loss
 
     @property

@@ -99,6 +99,7 @@ class Panel(Saveable, Changeable):
 
     @property
     def n_groups(self) -> int:
+        """The number of groups seen so far."""
         return self._state.groups.size if self._state else 0
 
     @property
@@ -153,7 +154,7 @@ class Panel(Saveable, Changeable):
                 return PanelUpdate(0, 0, 0, 0)
             visit = state.take(reader, predicts=False, learns=True, threads=threads)
             self._state = visit.state
-        return PanelUpdate.of(visit)
+        return PanelUpdate._of(visit)
 
     def predict(self, frame: Any, *, threads: int | None = None) -> Any:
         """A series of predictions, in the frame's order. It reads no outcomes, and changes nothing."""

@@ -24,16 +24,21 @@ _MIXES = ("combination", "plain mean")
 
 
 class PanelUpdate(NamedTuple):
-    """What became of a frame's rows. Those that are not counted as learnt had no outcome or no forecast."""
+    """What became of a frame's rows. Those that are not counted as learnt had no outcome or no forecast.
+
+    Attributes:
+        rows, learnt: The rows of the frame, and those of them that were learnt now.
+        already_learnt: Rows that an earlier call had learnt, and which were left alone.
+        new_groups: The groups that had not been seen before.
+    """
 
     rows: int
     learnt: int
-    #: Rows that an earlier call had learnt, and which were left alone.
     already_learnt: int
     new_groups: int
 
     @classmethod
-    def of(cls, visit: Visit) -> "PanelUpdate":
+    def _of(cls, visit: Visit) -> "PanelUpdate":
         return cls(len(visit.rows.groups), visit.learnt, visit.already_learnt, visit.new_groups)
 
 
@@ -54,7 +59,7 @@ class PanelResult:
 
     def __init__(self, visit: Visit, frame: LongFrame) -> None:
         state = visit.state
-        self.rows, self.learnt, self.already_learnt, self.new_groups = PanelUpdate.of(visit)
+        self.rows, self.learnt, self.already_learnt, self.new_groups = PanelUpdate._of(visit)
         self.unpredicted, self.labels = len(visit.overtaken), state.experts
         self._data, self._predictions = visit.rows, visit.predictions
         self.predictions: Any = frame.series(self._predictions.copy(), "prediction")

@@ -59,6 +59,7 @@ class QuantileCombiner(Combiner):
 
     @property
     def quantiles(self) -> tuple[float, ...]:
+        """The levels, in rising order."""
         return self._quantiles
 
     @property

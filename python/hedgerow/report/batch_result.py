@@ -58,38 +58,46 @@ class BatchResult:
 
     @property
     def labels(self) -> Labels | None:
+        """The experts' names, in the order of `expert_losses` and `final_weights`."""
         return self._members.labels
 
     @cached_property
     def rounds(self) -> NDArray[np.int64]:
+        """Each member's rounds."""
         return self._members.rounds()
 
     @cached_property
     def total_loss(self) -> Floats:
+        """Each member's total loss."""
         return self._members.figure("total_loss")
 
     @property
     def total_payoff(self) -> Floats:
+        """The negated `total_loss`."""
         return 0.0 - self.total_loss
 
     @cached_property
     def regret(self) -> Floats:
+        """Each member's `total_loss` minus their best expert's."""
         return self._members.figure("regret")
 
     @cached_property
     def final_weights(self) -> Floats:
+        """The (B, N) weights for the round after the last."""
         if (source := self._playing_on()) is not None:
             source._note_reading()
         return self._members.weights()
 
     @cached_property
     def expert_losses(self) -> Floats:
+        """The (B, N) total losses of each member's experts."""
         losses = self._members.own_losses()
         losses[np.isnan(self.regret) & (losses.min(axis=1) < np.inf)] = np.nan
         return losses + self._members.figure("offset")[:, None]
 
     @property
     def expert_payoffs(self) -> Floats:
+        """The negated `expert_losses`."""
         return 0.0 - self.expert_losses
 
     @cached_property

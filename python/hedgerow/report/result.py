@@ -83,6 +83,7 @@ class Result:
 
     @property
     def rounds(self) -> int:
+        """The rounds of the whole life, and not only of this call."""
         return self._learner.rounds
 
     @property
@@ -97,6 +98,7 @@ class Result:
 
     @property
     def total_payoff(self) -> float:
+        """The negated `total_loss`; for a bandit that gets rewards, their sum."""
         return 0.0 - self.total_loss
 
     @cached_property
@@ -106,6 +108,7 @@ class Result:
 
     @cached_property
     def final_weights(self) -> Floats:
+        """The weights for the round after the last."""
         if self._source is not None and (source := self._source()) is not None:
             source._note_reading()
         return self._learner.weights
@@ -125,6 +128,7 @@ class Result:
 
     @property
     def expert_payoffs(self) -> Floats | None:
+        """The negated `expert_losses`."""
         return None if self.expert_losses is None else 0.0 - self.expert_losses
 
     @cached_property
@@ -172,6 +176,7 @@ class Result:
 
     @cached_property
     def curve(self) -> Curve:
+        """The cumulative `loss`, `payoff` and `regret` at up to 257 `rounds`, the last among them."""
         engine = self._learner._engine
         stride, flat = engine.curve()
         points = flat.reshape(-1, 2)

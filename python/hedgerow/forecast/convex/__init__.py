@@ -31,8 +31,7 @@ def best_convex(
 ) -> BestConvex:
     """The fixed weights, not negative and summing to 1, whose mix has the least mean loss.
 
-    It solves non-negative least squares for the square loss, a series of them for the log loss, and a
-    linear program for the others.
+    The result has `mean_loss`, `weights` and `labels`. The losses are those of `Combiner`.
     Rounds without an outcome or without any forecast are skipped. The others need every forecast.
 
     >>> best_convex([[0, 4], [2, 6]], [1, 3]).weights.round(6)
