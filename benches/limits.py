@@ -4,6 +4,7 @@ python benches/limits.py [CHART.png]
 """
 
 import sys
+import time
 from functools import partial
 
 import native
@@ -30,10 +31,15 @@ RULES = {
 PEER = "fastest of NumPy, Numba and JAX"
 
 
+def rested(call):
+    time.sleep(0.02)  # the last contender's threads stop spinning
+    return best_time(call, 1)
+
+
 def nanoseconds(calls, losses, repeats):
     """The least of the calls' times for each expert and round. Each is called once first, to compile it."""
     answers = [call() for call in calls]
-    return min(best_time(call, repeats) for call in calls) / losses.size * 1e9, answers
+    return min(rested(call) for call in calls for _ in range(repeats)) / losses.size * 1e9, answers
 
 
 def measure(name, losses):
