@@ -102,6 +102,19 @@ def test_the_thread_count_follows_the_argument_and_then_the_environment_at_impor
     assert python(code, variables=variables) == "True"
 
 
+def test_no_copy_is_made_on_another_thread_if_the_environment_allows_only_one():
+    code = """
+        import threading
+        import pandas as pd
+        values, started = np.random.default_rng(0).random((200_000, 4)), []
+        threading.setprofile(lambda *_: started.append(1))
+        hr.Combiner().run(values[:, 1:], values[:, 0])
+        hr.Panel(by=None).run(pd.DataFrame(values, columns=[*"yabc"]).assign(ds=np.arange(200_000)))
+        print(len(started))
+    """
+    assert python(code, variables={"HEDGEROW_NUM_THREADS": "1"}) == "0"
+
+
 def test_a_bad_thread_variable_is_named():
     code = """
         try:

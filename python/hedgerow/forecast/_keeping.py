@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow import _core
 from hedgerow._data.forecasts import Forecasts
 
 # 1 GiB. More might not fit in memory beside the original, which may be a file or a lazy array.
@@ -25,7 +26,7 @@ def keep(data: Forecasts, threads: int | None) -> Keeping:
     if size > _MOST_COPIED:
         return Keeping(data, None)
     in_place = all(isinstance(part.source, np.ndarray) for part in (data.matrix, data.awake or data.matrix))
-    if size < _LEAST_ASIDE or threads == 1 or not in_place:
+    if size < _LEAST_ASIDE or _core.thread_count(threads) == 1 or not in_place:
         copied = data.copied()
         return Keeping(copied, lambda: copied)
 

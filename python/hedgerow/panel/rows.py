@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow import _core
 from hedgerow._data import Floats, Labels, allocate, as_matrix
 from hedgerow._data.arrays import real_array
 from hedgerow._data.labels import Match
@@ -125,7 +126,7 @@ class Reader:
             blank = blank[np.isnan(column[blank])]
         rows.outcomes[blank] = np.nan
         copy = partial(np.stack, columns, out=rows.forecasts)
-        if threads == 1 or rows.forecasts.size < _LEAST_ASIDE:
+        if rows.forecasts.size < _LEAST_ASIDE or _core.thread_count(threads) == 1:
             copy()
             yield
             return

@@ -99,6 +99,12 @@ pub fn perturbation(spec: Spec, seed: u64, draw: u64, mut out: Bound<PyAny>) -> 
     kernels::perturbation(&spec.typed()?, seed, draw, output(&mut out)?).map_err(raise)
 }
 
+/// The threads that a call may use.
+#[pyfunction]
+pub fn thread_count(asked: Option<usize>) -> PyResult<usize> {
+    hedgerow_core::thread_count(asked).map_err(raise)
+}
+
 /// Makes the whole process act as if it had this many cores, or again its own. For tests.
 #[pyfunction]
 pub fn pretend_cores(count: Option<usize>) {

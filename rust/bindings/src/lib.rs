@@ -35,7 +35,7 @@ mod _core {
     #[pymodule_export]
     use crate::functions::{
         fixed_share_update, fixed_share_update_rows, hedge_weights, hedge_weights_rows, perturbation,
-        perturbed_argmax, perturbed_argmax_rows, pretend_cores, simd_levels, use_simd,
+        perturbed_argmax, perturbed_argmax_rows, pretend_cores, simd_levels, thread_count, use_simd,
     };
     #[pymodule_export]
     use crate::games::{game_lanes, play};
