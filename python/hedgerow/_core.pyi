@@ -35,6 +35,7 @@ __all__ = [
     "replicates_side_by_side",
     "simd_levels",
     "simulate",
+    "thread_count",
     "uncross",
     "use_simd",
 ]
