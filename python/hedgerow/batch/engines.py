@@ -53,10 +53,20 @@ def rows_of(values: Floats | None, rows: slice | Indices) -> Floats | None:
     return None if values is None else values[rows]
 
 
-def blame(error: ValueError, member: int) -> None:
+def _blame(error: ValueError, member: int) -> None:
     """Makes an error name this member, in place of any that it named."""
     message = str(error).removeprefix(f"member {getattr(error, 'member', None)}, ")
     error.args, vars(error)["member"] = (f"member {member}, {message}",), member
+
+
+@contextmanager
+def as_member(member: int) -> Iterator[None]:
+    """For a call to something that plays alone, on behalf of this member."""
+    try:
+        yield
+    except ValueError as error:
+        _blame(error, member)
+        raise
 
 
 @contextmanager
@@ -66,5 +76,5 @@ def numbered_as(members: Indices) -> Iterator[None]:
         yield
     except ValueError as error:
         if "member" in vars(error):
-            blame(error, int(members[vars(error)["member"]]))
+            _blame(error, int(members[vars(error)["member"]]))
         raise

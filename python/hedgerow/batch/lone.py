@@ -1,7 +1,5 @@
 """A lone engine as a batch engine of one member: for the NumPy backend, and for combiners with a delay."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -9,19 +7,10 @@ from numpy.typing import NDArray
 
 from hedgerow._data import Block, Floats
 from hedgerow._engine import Engine
-from hedgerow.batch.engines import ForecastBlock, Indices, blame
+from hedgerow.batch.engines import ForecastBlock, Indices, as_member
 from hedgerow.forecast._run import CombinerEngine
 
 E = TypeVar("E", bound=Engine | CombinerEngine)
-
-
-@contextmanager
-def _as_member() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        blame(error, 0)
-        raise
 
 
 class Lone(Generic[E]):
@@ -61,18 +50,18 @@ class LoneLearner(Lone[Engine]):
         out[0] = self.engine.act()
 
     def update(self, rows: Any, payoffs: bool, out: Floats, /) -> bool:
-        with _as_member():
+        with as_member(0):
             out[0] = self.engine.update(rows.ravel(), payoffs)
         return True
 
     def observe(self, losses: Floats, payoff: bool, /) -> None:
-        with _as_member():
+        with as_member(0):
             self.engine.observe(float(losses[0]), payoff)
 
     def play(
         self, block: Block, payoffs: bool, history: dict[str, NDArray[Any]], first: int, threads: int | None
     ) -> int:
-        with _as_member():
+        with as_member(0):
             return self.engine.play(block.reshape(len(block), -1), payoffs, history, first, threads)
 
 
@@ -92,7 +81,7 @@ class LoneCombiner(Lone[CombinerEngine]):
 
     def step(self, forecasts: Floats, outcomes: Floats | None, awake: Floats | None, out: Floats) -> None:
         outcome = None if outcomes is None else float(outcomes[0])
-        with _as_member():
+        with as_member(0):
             out[0] = self.engine.step(forecasts[0], outcome, None if awake is None else awake[0])
 
     def play(
@@ -105,9 +94,9 @@ class LoneCombiner(Lone[CombinerEngine]):
     ) -> int:
         forecasts, outcomes, awake = block
         own = forecasts[:, 0], np.ravel(outcomes), None if awake is None else awake[:, 0]
-        with _as_member():
+        with as_member(0):
             return self.engine.play(own, self.delay, predictions, weights, first, threads)
 
     def check_backlog(self) -> None:
-        with _as_member():
+        with as_member(0):
             self.engine.check_backlog()

@@ -10,7 +10,7 @@ import numpy as np
 
 from hedgerow import _data
 from hedgerow._data import Floats, Labels
-from hedgerow.batch.engines import Engines, Indices, blame, numbered_as
+from hedgerow.batch.engines import Engines, Indices, as_member, numbered_as
 from hedgerow.batch.sections import groups
 from hedgerow.forecast.combiner import Combiner
 from hedgerow.learner.base import Learner
@@ -171,11 +171,8 @@ class Members(Saveable, Generic[M, E]):
         return twin
 
     def _changed_member(self, index: int, change: Change) -> M:
-        try:
+        with as_member(index):
             return cast(M, self.member(index)._changed(change))
-        except ValueError as error:
-            blame(error, index)
-            raise
 
     @abstractmethod
     def _hold(self, models: Sequence[M], patterns: Sequence[M]) -> None:

@@ -12,7 +12,7 @@ from hedgerow._data import Block, Floats
 from hedgerow._data.stacked_forecasts import StackedForecasts
 from hedgerow._engine import feed
 from hedgerow.batch.combiners import CombinerMembers
-from hedgerow.batch.engines import blame
+from hedgerow.batch.engines import as_member
 from hedgerow.forecast import _keeping
 from hedgerow.forecast._run import CombinerEngine
 from hedgerow.quantiles.combination import QuantileCombination
@@ -48,11 +48,8 @@ class Levels(CombinerMembers):
         def predict(first: int, rows: Block, _: Floats, confidences: Block | None) -> int:
             def predict_level(at: int) -> int:
                 own = None if confidences is None else confidences[:, at]
-                try:
+                with as_member(at):
                     return engines[at].predict_rows(rows[:, at], own, predictions[at], first)
-                except ValueError as error:
-                    blame(error, at)
-                    raise
 
             return min(map(predict_level, range(self.size)))
 
