@@ -135,10 +135,14 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
         if self._are_bandits:
             return None
         if members is None:
-            return paid if self._engine.update(losses, False, paid := np.empty(self.size)) else None
+            return self._update_all_if_plain(losses, False)
         return (
             self._engine.update_some(members, losses) if isinstance(self._engine, _core.BatchEngine) else None
         )
+
+    def _update_all_if_plain(self, rows: Any, payoffs: bool) -> Floats | None:
+        paid = np.empty(self.size)
+        return paid if self._engine.update(rows, payoffs, paid) else None
 
     def _learn(self, data: Any, name: str, named: Indices | None, count: int) -> Floats:
         losses, matched = stacks.read_round(data, name, self._labels, count)
@@ -192,7 +196,7 @@ class LearnerMembers(Members[Learner, LearnerEngines], Player[BatchResult]):
     def _play_if_plain(self, item: Any, payoffs: bool) -> Floats | None:
         with self._lock:
             self._check_idle()
-            return paid if self._engine.update(item, payoffs, paid := np.empty(self.size)) else None
+            return self._update_all_if_plain(item, payoffs)
 
     def _atomically(self, work: Callable[[], T]) -> T:
         with self._running():

@@ -24,7 +24,7 @@ fn put_side_by_side<V: Lanes>(
     rows: Range<usize>,
     out: &mut [f64],
 ) -> Result<()> {
-    let matrix = Matrix { rounds: 1, member_stride: width, ..Matrix::from_rows(values, width) };
+    let matrix = Matrix::one_round(values, width, false);
     out.copy_from_slice(reader.read::<V>(&matrix, rows, 0..1, 1)?.rows.row(0));
     Ok(())
 }
