@@ -50,6 +50,25 @@ fn predict_usable(
     Ok(left)
 }
 
+/// The same, with a share of the rounds for each thread.
+fn predict_usable_on_threads(
+    fixed: &FixedMix,
+    forecasts: &Matrix,
+    span: Range<usize>,
+    out: &mut [f64],
+) -> Result<Vec<Range<usize>>> {
+    let threads = threads::thread_count(None)?.min(span.len() * forecasts.width / LEAST_SHARE).max(1);
+    // Cut where one thread would cut too, so that their number changes no bit.
+    let share = span.len().div_ceil(threads).next_multiple_of(MOST_ROWS);
+    let spans = pieces(span, share).zip(out.chunks_mut(share));
+    let mut shares = Vec::from_iter(spans.map(|(span, out)| (span, out, Ok(Vec::new()))));
+    threads::for_each(&mut shares, threads, &|_, (span, out, left)| {
+        *left = predict_usable(fixed, forecasts, span.clone(), out);
+    });
+    let left: Vec<_> = shares.into_iter().map(|(_, _, left)| left).collect::<Result<_>>()?;
+    Ok(left.concat())
+}
+
 impl Combiners {
     /// Predicts the first rows, as many as a moment allows, and returns their number. Errors count
     /// the rows as rounds to come, after `earlier` others.
@@ -68,19 +87,11 @@ impl Combiners {
         let (fixed, mut done) = (FixedMix::new(&weights, self.method.loss), 0);
         for slice in slices_for_a_moment(forecasts.rounds, 1, width) {
             done = slice.end;
-            let threads = threads::thread_count(None)?.min(slice.len() * width / LEAST_SHARE).max(1);
-            // Cut where one thread would cut too, so that their number changes no bit.
-            let share = slice.len().div_ceil(threads).next_multiple_of(MOST_ROWS);
-            let spans = pieces(slice.clone(), share).zip(out[slice].chunks_mut(share));
-            let mut shares = Vec::from_iter(spans.map(|(span, out)| (span, out, Ok(Vec::new()))));
-            threads::for_each(&mut shares, threads, &|_, (span, out, left)| {
-                *left = match awake {
-                    None => predict_usable(&fixed, &forecasts, span.clone(), out),
-                    Some(_) => Ok(pieces(span.clone(), forecasts.block_rows()).collect()),
-                }
-            });
-            let left: Vec<_> = shares.into_iter().map(|(_, _, left)| left).collect::<Result<_>>()?;
-            self.look_at((&forecasts, awake.as_ref()), left.into_iter().flatten(), earlier, out)?;
+            let left = match awake {
+                None => predict_usable_on_threads(&fixed, &forecasts, slice.clone(), &mut out[slice])?,
+                Some(_) => pieces(slice, forecasts.block_rows()).collect(),
+            };
+            self.look_at((&forecasts, awake.as_ref()), left, earlier, out)?;
         }
         Ok(done)
     }
@@ -89,7 +100,7 @@ impl Combiners {
     fn look_at(
         &mut self,
         (forecasts, awake): (&Matrix, Option<&Matrix>),
-        blocks: impl Iterator<Item = Range<usize>>,
+        blocks: Vec<Range<usize>>,
         earlier: usize,
         out: &mut [f64],
     ) -> Result<()> {
