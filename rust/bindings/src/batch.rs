@@ -98,7 +98,8 @@ impl BatchEngine {
         let Some(members) = arrays::integers(members) else { return Ok(None) };
         let Some(losses) = round_for(rows, members.len(), learners.n_experts()) else { return Ok(None) };
         let members = Vec::from_iter(members.iter().map(|&member| member as usize));
-        let paid = compute(rows.py(), losses.len(), || learners.update_some(&members, &losses));
+        let size = members.len() * learners.n_experts();
+        let paid = compute(rows.py(), size, || learners.update_some(&members, &losses));
         Ok(paid.ok().map(|paid| PyArray1::from_vec(rows.py(), paid)))
     }
 

@@ -99,8 +99,9 @@ impl CombinerBatchEngine {
             predictions: arrays::window(&mut out, 0, members)?,
             weights: None,
         };
+        let threads = if outcomes.is_some() { thread_count(None).map_err(raise)? } else { 1 };
         let before = outcomes.is_some().then(|| combiners.snapshot());
-        let played = compute(py, members * round.forecasts.width, || combiners.run(&mut round, 1));
+        let played = compute(py, members * round.forecasts.width, || combiners.run(&mut round, threads));
         if let (Err(_), Some(before)) = (&played, before) {
             *combiners = before;
         }
