@@ -89,11 +89,12 @@ def test_rust_agrees_with_the_reference(make, n, robust, simd_level):
         )
         # BOA amplifies the rounding of regrets that are nearly 0, as those of muted experts are.
         # Among thousands some always are: shuffling the columns moves the reference's own weights by 2e-6.
-        slack = (100 if robust else 1) * (30 if n > 1000 else 1) if make.kind is hr.BOA else 1
+        among_thousands = 30 if n > 1000 and make.kind is hr.BOA else 1
+        slack = (100 if robust and make.kind is hr.BOA else 1) * among_thousands
         assert_close(ours.history["weights"], theirs.history["weights"], 1e-7 * slack, 1e-10)
         for result in (ours, unrecorded):
             assert_close(result.predictions, theirs.predictions, 1e-9 * slack)
-            assert_close(result.mean_loss, theirs.mean_loss, 1e-7 * slack)
+            assert_close(result.mean_loss, theirs.mean_loss, 1e-7 * among_thousands)
 
 
 @every_rule

@@ -64,8 +64,9 @@ def test_the_best_mix_is_as_good_as_scipys(kind, loss):
         assert_close(best.weights.sum(), 1)
         assert_close(best.mean_loss, mean_loss(forecasts @ best.weights, outcomes, loss))
         scipys = mean_loss(forecasts @ scipys_weights(errors, outcomes, **loss), outcomes, loss)
-        # Its linear programs stop a little short.
-        assert scipys * (1 - 1e-7) - 1e-12 <= best.mean_loss <= scipys * (1 + 1e-9) + 1e-12
+        # With that many in the mix, its linear program stops a little short.
+        short = 1e-7 if kind == "a large mix" else 0
+        assert_close(best.mean_loss, np.clip(best.mean_loss, scipys * (1 - short), scipys))
 
 
 @pytest.mark.parametrize("quantile", [0.05, 0.5])
